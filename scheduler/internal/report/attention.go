@@ -3,10 +3,11 @@ package report
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/nightjar-cron/nightjar/jobs"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/ledger"
@@ -155,9 +156,4 @@ func words(status jobs.RunStatus) string {
 	return strings.ReplaceAll(string(status), "_", " ")
 }
 
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
+func plural(n int, noun string) string { return english.Plural(n, noun, "") }
