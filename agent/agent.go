@@ -124,6 +124,9 @@ func (l *Loop) ask(ctx context.Context) (llm.Reply, error) {
 	for {
 		reply, err := l.Model(ctx, l.Messages)
 		l.Allowance.spend(reply.Usage)
+		if ctx.Err() != nil && errors.Is(err, llm.ErrUnavailable) {
+			return reply, fmt.Errorf("%w: %w", context.Cause(ctx), err)
+		}
 		if ctx.Err() != nil {
 			return reply, context.Cause(ctx)
 		}

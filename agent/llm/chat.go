@@ -90,6 +90,12 @@ func (x *exchange) chatRequest() openai.ChatCompletionRequest {
 			Function: &openai.FunctionDefinition{Name: t.Name, Description: t.Description, Parameters: wireParameters(t)},
 		})
 	}
+	if len(x.req.Schema) > 0 {
+		r.ResponseFormat = &openai.ChatCompletionResponseFormat{
+			Type:       openai.ChatCompletionResponseFormatTypeJSONSchema,
+			JSONSchema: &openai.ChatCompletionResponseFormatJSONSchema{Name: "result", Schema: x.req.Schema},
+		}
+	}
 	return r
 }
 

@@ -51,7 +51,7 @@ func New(cfg Config) (*Client, error) {
 	main := Provider{
 		BaseURL: cmp.Or(m.BaseURL, cfg.Getenv("OPENAI_BASE_URL")), KeyEnv: cmp.Or(m.KeyEnv, defaultKeyEnv),
 		MaxTokensField: m.MaxTokensField, APIMode: m.APIMode, MaxConcurrency: m.MaxConcurrency,
-		ExtraHeaders: m.ExtraHeaders, ExtraBody: m.ExtraBody,
+		ExtraHeaders: m.ExtraHeaders, ExtraBody: m.ExtraBody, ToolCalls: m.ToolCalls,
 	}
 	if main.BaseURL == "" && cfg.Getenv(main.KeyEnv) != "" {
 		main.BaseURL = "https://api.openai.com/v1"
@@ -190,6 +190,12 @@ func (c *Client) Check(model string) error {
 func (c *Client) Scripted(model string) bool {
 	t, err := c.resolve(model)
 	return err == nil && t.script != nil
+}
+
+// CallsTools reports whether the model may be sent tools, by the setting tool_calls.
+func (c *Client) CallsTools(model string) bool {
+	t, err := c.resolve(model)
+	return err != nil || t.callsTools()
 }
 
 // Limit returns the max_concurrency of the model's provider, or 0 for none.

@@ -41,6 +41,12 @@ func (c *Client) Complete(ctx context.Context, req Request) (Reply, error) {
 	if err != nil {
 		return Reply{}, &failure{kind: ErrUnknownModel, text: err.Error()}
 	}
+	if len(req.Tools) > 0 && chain[0].callsTools() {
+		chain = slices.DeleteFunc(chain, func(t target) bool { return !t.callsTools() })
+	}
+	if !chain[0].callsTools() {
+		req.Tools = nil
+	}
 	k := &call{Client: c, req: req}
 	if req.Stream != nil {
 		k.req.Stream = func(text string) {
@@ -122,7 +128,7 @@ func (k *call) retry(ctx context.Context, t target) (Reply, error) {
 		select {
 		case <-time.After(wait):
 		case <-ctx.Done():
-			return reply, fmt.Errorf("%w, waiting to retry after: %s", ctx.Err(), f.text)
+			return reply, fmt.Errorf("%w, waiting to retry after: %w", ctx.Err(), err)
 		}
 	}
 }
@@ -143,6 +149,19 @@ func (k *call) attempt(ctx context.Context, x *exchange) (Reply, error) {
 		return unanswered, err
 	}
 	defer release()
+	settle := func(Usage) {}
+	if k.req.Meter != nil {
+		tokens := (estimateTokens(x.req.Messages, x.req.Tools)*4 + int64(len(x.req.Schema))) / 3
+		settle, err = k.req.Meter(ctx, Estimate{
+			InputTokens:       tokens,
+			MaxTokens:         x.req.MaxTokens,
+			InputUSD:          k.price(x.target, Usage{InputTokens: tokens}).USD,
+			USDPerOutputToken: k.price(x.target, Usage{OutputTokens: 1}).USD,
+		})
+		if err != nil {
+			return unanswered, err
+		}
+	}
 	k.attempts++
 	report := Attempt{
 		Number: k.attempts, Provider: x.name, Model: x.model, BaseURL: x.shownURL, APIMode: x.mode(),
@@ -165,6 +184,7 @@ func (k *call) attempt(ctx context.Context, x *exchange) (Reply, error) {
 
 	reply.Model, reply.Provider = x.model, x.name
 	reply.Usage = k.price(x.target, x.usage(reply, report.ApproxInputTokens, err == nil))
+	settle(reply.Usage)
 	if k.req.Watch != nil {
 		report.Done, report.Duration, report.Status = true, x.took, x.status
 		report.ResponseModel = cmp.Or(x.body.Get("model").Str, x.model)

@@ -5,6 +5,7 @@ import "time"
 const (
 	modeChat      = "chat_completions"
 	modeResponses = "responses"
+	modeAnthropic = "anthropic_messages"
 
 	defaultKeyEnv  = "OPENAI_API_KEY"
 	defaultTimeout = 5 * time.Minute
@@ -33,7 +34,8 @@ type Model struct {
 	Timeout        time.Duration     `yaml:"timeout" doc:"The limit on one request, body included."`
 	MaxTokens      int               `yaml:"max_tokens" min:"0" doc:"The longest reply, in tokens; 0 leaves it to the server."`
 	MaxTokensField string            `yaml:"max_tokens_field" enum:"max_tokens,max_completion_tokens" doc:"The name to send max_tokens under at first."`
-	APIMode        string            `yaml:"api_mode" enum:"chat_completions,responses" doc:"The API to speak."`
+	APIMode        string            `yaml:"api_mode" enum:"chat_completions,responses,anthropic_messages" doc:"The API to speak."`
+	ToolCalls      *bool             `yaml:"tool_calls" doc:"False if the model cannot call tools: results are then asked for as JSON. The default is true."`
 	MaxConcurrency int               `yaml:"max_concurrency" min:"0" doc:"Requests in flight at once, over all jobs; 0 is no limit."`
 	ExtraHeaders   map[string]string `yaml:"extra_headers" expand:"true" doc:"Headers added to each request."`
 	ExtraBody      map[string]any    `yaml:"extra_body" doc:"Fields added to each request's body."`
@@ -52,7 +54,8 @@ type Provider struct {
 	Timeout        time.Duration     `yaml:"timeout" doc:"The limit on one request; else model.timeout."`
 	MaxTokens      int               `yaml:"max_tokens" min:"0" doc:"The longest reply, in tokens; else model.max_tokens."`
 	MaxTokensField string            `yaml:"max_tokens_field" enum:"max_tokens,max_completion_tokens" doc:"The name to send max_tokens under at first."`
-	APIMode        string            `yaml:"api_mode" enum:"chat_completions,responses" doc:"The API to speak."`
+	APIMode        string            `yaml:"api_mode" enum:"chat_completions,responses,anthropic_messages" doc:"The API to speak."`
+	ToolCalls      *bool             `yaml:"tool_calls" doc:"False if the model cannot call tools: results are then asked for as JSON. The default is true."`
 	MaxConcurrency int               `yaml:"max_concurrency" min:"0" doc:"Requests in flight at once, over all jobs; 0 is no limit."`
 	ExtraHeaders   map[string]string `yaml:"extra_headers" expand:"true" doc:"Headers added to each request."`
 	ExtraBody      map[string]any    `yaml:"extra_body" doc:"Fields added to each request's body."`

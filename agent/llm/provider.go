@@ -51,8 +51,8 @@ func newProvider(cfg Config, name string, set Provider, path ...string) (*provid
 		p.slots = make(chan struct{}, set.MaxConcurrency)
 	}
 	if set.Script != "" {
-		if !reflect.DeepEqual(set, Provider{Script: set.Script, MaxConcurrency: set.MaxConcurrency}) {
-			return fault("script", "the stand-in calls no server; keep only script and max_concurrency")
+		if !reflect.DeepEqual(set, Provider{Script: set.Script, MaxConcurrency: set.MaxConcurrency, ToolCalls: set.ToolCalls}) {
+			return fault("script", "the stand-in calls no server; keep only script, max_concurrency and tool_calls")
 		}
 		p.script = &script{path: set.Script}
 		if !filepath.IsAbs(set.Script) {
@@ -63,8 +63,8 @@ func newProvider(cfg Config, name string, set Provider, path ...string) (*provid
 	if p.Timeout < 0 {
 		return fault("timeout", "it is negative; use a duration such as 5m")
 	}
-	if set.APIMode != "" && set.APIMode != modeChat && set.APIMode != modeResponses {
-		return fault("api_mode", "%q is unknown; use %s or %s", set.APIMode, modeChat, modeResponses)
+	if set.APIMode != "" && set.APIMode != modeChat && set.APIMode != modeResponses && set.APIMode != modeAnthropic {
+		return fault("api_mode", "%q is unknown; use %s, %s or %s", set.APIMode, modeChat, modeResponses, modeAnthropic)
 	}
 	u, err := url.Parse(strings.TrimSpace(set.BaseURL))
 	if err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
@@ -117,6 +117,8 @@ func (p *provider) setAddress(u *url.URL) {
 	u.User = nil
 	p.shownURL = u.String()
 }
+
+func (p *provider) callsTools() bool { return p.ToolCalls == nil || *p.ToolCalls }
 
 func secretName(name string) bool {
 	return containsAny(strings.ToLower(name), "auth", "key", "token", "secret", "cookie", "sig")

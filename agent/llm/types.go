@@ -3,6 +3,7 @@
 package llm
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"time"
@@ -18,11 +19,24 @@ const (
 
 // The kinds of failure that a caller treats differently. Test with errors.Is.
 var (
-	ErrBadKey         = errors.New("the key was refused")
-	ErrQuota          = errors.New("the quota is spent")
-	ErrUnknownModel   = errors.New("unknown model")
+	// These three need a person, and would fail any other conversation too.
+	ErrBadKey       = errors.New("the key was refused")
+	ErrQuota        = errors.New("the quota is spent")
+	ErrUnknownModel = errors.New("unknown model")
+
+	// ErrUnavailable is an outage or a throttle that did not lift: the
+	// provider's trouble, and no fault of the conversation.
+	ErrUnavailable = errors.New("the provider is unavailable")
+
+	// ErrContextTooLong means that a shorter conversation may be accepted.
 	ErrContextTooLong = errors.New("the conversation is too long for the model")
-	ErrUnavailable    = errors.New("the provider is unavailable")
+	// ErrRefused means that the model or a guardrail declined this conversation.
+	ErrRefused = errors.New("the request was refused for its content")
+	// ErrBadToolCall means that the model, asked several times, kept writing its
+	// tool call as text or in a form that the server could not read.
+	ErrBadToolCall = errors.New("the model did not make a proper tool call")
+	// ErrNoTools means that the server takes no tools for this model.
+	ErrNoTools = errors.New("the model takes no tools")
 )
 
 // Message is one turn of a conversation. It round-trips through JSON.
@@ -87,6 +101,24 @@ type Request struct {
 	Stream func(text string)
 	// Watch, if set, is called before and after each attempt.
 	Watch func(Attempt)
+	// Schema, if set, is a JSON Schema that the reply's text should fit. Servers
+	// enforce only part of it, or none, so the caller must still check the reply.
+	Schema json.RawMessage
+	// Meter, if set, is called before each attempt, once it is free to go. Its
+	// error ends Complete. Otherwise settle is called once, with what that
+	// attempt was billed.
+	Meter func(ctx context.Context, e Estimate) (settle func(Usage), err error)
+}
+
+// Estimate is a cautious guess at what an attempt will cost. Its prices are
+// zero for a model that has none.
+type Estimate struct {
+	InputTokens int64
+	// MaxTokens is the limit on the reply, or 0 if that is left to the server.
+	MaxTokens int
+	// InputUSD is the price of InputTokens, with none read from a cache.
+	InputUSD          float64
+	USDPerOutputToken float64
 }
 
 // Reply is a model's answer. With an error, Usage still holds what was billed.
@@ -99,6 +131,8 @@ type Reply struct {
 	Usage    Usage
 	// CutOff means that the reply ended early: its tool calls must not run.
 	CutOff bool
+	// Warning is a doubt about a reply that a person should hear, with its repair.
+	Warning string
 }
 
 // Attempt describes one try at a provider to Request.Watch.
