@@ -76,7 +76,7 @@ func (s *Scheduler) Chat(ctx context.Context, opts ChatOptions) (*Chat, error) {
 	}
 	inner.Stream, inner.Show = opts.Stream, opts.Show
 	inner.Resume(steps)
-	return &Chat{s: s, id: run.ID, inner: inner, stop: s.heedCancels()}, nil
+	return &Chat{s: s, id: run.ID, inner: inner, stop: s.watchCancels()}, nil
 }
 
 // ID is the id of the chat's run.

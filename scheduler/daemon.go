@@ -60,11 +60,11 @@ func (s *Scheduler) Serve(ctx context.Context, opts ServeOptions) error {
 	if joined, err := d.enter(ctx, opts); !joined {
 		return err
 	}
-	news, deafen := s.listen()
-	defer deafen()
+	news, unsubscribe := s.listen()
+	defer unsubscribe()
 	d.pool.Work = func(run ledger.Run) { s.runner.Work(work, run, nil) }
 	d.dispatcher = dispatch.New(dispatch.Config{
-		Ledger: s.ledger, Door: s.door(d.launch), Wake: news, Chores: func() time.Time { return d.doChores(ctx) },
+		Ledger: s.ledger, Admission: s.admission(d.launch), Wake: news, Chores: func() time.Time { return d.doChores(ctx) },
 		Reap: d.reap, Soon: d.prepare, Beat: opts.Beat, BeatEvery: opts.BeatEvery,
 		OnError: d.cannotStart,
 	})
@@ -78,7 +78,7 @@ func (s *Scheduler) Serve(ctx context.Context, opts ServeOptions) error {
 	if err := s.Reload(s.Config()); err != nil {
 		return err
 	}
-	defer s.heedCancels()()
+	defer s.watchCancels()()
 
 	d.dispatcher.Run(ctx, func() {
 		d.announce()
@@ -181,8 +181,8 @@ func (d *daemon) launch(tx *ledger.Tx, run ledger.Run) {
 func (d *daemon) dropWaiting(canceled []ledger.Run) {
 	for _, run := range canceled {
 		if d.pool.Remove(run.ID) {
-			d.ledger.Eventually(func(tx *ledger.Tx) error {
-				d.door(nil).End(tx, run, jobs.Canceled, run.StopReason)
+			d.ledger.QueueRetrying(func(tx *ledger.Tx) error {
+				d.admission(nil).End(tx, run, jobs.Canceled, run.StopReason)
 				tx.Wake()
 				return nil
 			})
@@ -209,7 +209,7 @@ func (d *daemon) doChores(ctx context.Context) time.Time {
 // prune deletes old history in small transactions, with room between them for claims.
 func (d *daemon) prune(ctx context.Context, before time.Time) {
 	for more := true; more; {
-		if err := d.ledger.Write(func(tx *ledger.Tx) error {
+		if err := d.ledger.Commit(func(tx *ledger.Tx) error {
 			more = tx.Prune(before)
 			return nil
 		}); err != nil || !more {
@@ -233,7 +233,7 @@ func (d *daemon) drain(opts ServeOptions, interrupt func()) {
 		d.node.Stop()
 	}
 	unstarted := d.pool.Stop()
-	d.ledger.Eventually(func(tx *ledger.Tx) error {
+	d.ledger.QueueRetrying(func(tx *ledger.Tx) error {
 		for _, run := range unstarted {
 			tx.Requeue(run)
 		}
@@ -247,7 +247,7 @@ func (d *daemon) drain(opts ServeOptions, interrupt func()) {
 		}
 		d.chores.Wait()
 		// What the last runs approved goes now, or it would wait for the next daemon.
-		if d.ledger.Write(func(*ledger.Tx) error { return nil }) == nil && d.work.Err() == nil {
+		if d.ledger.Commit(func(*ledger.Tx) error { return nil }) == nil && d.work.Err() == nil {
 			d.sender.Last(d.work)
 		}
 		d.sender.Stop()

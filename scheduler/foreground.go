@@ -44,12 +44,12 @@ func (h Runs) Run(ctx context.Context, name string, opts RunOptions) (jobs.Run, 
 	if err != nil {
 		return jobs.Run{}, err
 	}
-	defer s.heedCancels()()
+	defer s.watchCancels()()
 	news, stop := s.listen()
 	defer stop()
 	var mine ledger.Run
 	var launched []ledger.Run
-	door := s.door(func(tx *ledger.Tx, run ledger.Run) {
+	admission := s.admission(func(tx *ledger.Tx, run ledger.Run) {
 		run.LastOK = tx.Job(run.Job).LastOK
 		tx.After(func() { launched = append(launched, run) })
 	})
@@ -57,9 +57,9 @@ func (h Runs) Run(ctx context.Context, name string, opts RunOptions) (jobs.Run, 
 	if err := s.write(func(tx *ledger.Tx) error {
 		s.runner.Reap(tx, all)
 		if !tx.DaemonRunning() {
-			door.Supersede(tx, name)
+			admission.Supersede(tx, name)
 		}
-		mine, _ = door.Admit(tx, ledger.NewRun{Job: name, Trigger: "manual", Own: true}, job.Overlap, tx.Open(name))
+		mine, _ = admission.Admit(tx, ledger.NewRun{Job: name, Trigger: "manual", Own: true}, job.Overlap, tx.Open(name))
 		return nil
 	}); err != nil {
 		return jobs.Run{}, err
@@ -78,7 +78,7 @@ func (h Runs) Run(ctx context.Context, name string, opts RunOptions) (jobs.Run, 
 			break // the dispatcher sees to what follows
 		}
 		var waiting bool
-		if waiting, err = s.promoteOwn(ctx, door.Promote); err != nil || !waiting && len(launched) == 0 {
+		if waiting, err = s.promoteOwn(ctx, admission.Promote); err != nil || !waiting && len(launched) == 0 {
 			break
 		}
 		if len(launched) == 0 {
@@ -99,7 +99,7 @@ func (h Runs) Run(ctx context.Context, name string, opts RunOptions) (jobs.Run, 
 // whether any still waits. After ctx has ended they are canceled instead.
 func (s *Scheduler) promoteOwn(ctx context.Context, promote func(*ledger.Tx, func(string) bool)) (waiting bool, err error) {
 	all := s.catalog()
-	err = s.ledger.Insist(func(tx *ledger.Tx) error {
+	err = s.ledger.CommitRetrying(func(tx *ledger.Tx) error {
 		if waiting = false; ctx.Err() == nil && s.serving.Load() == nil {
 			s.runner.Reap(tx, all)
 			promote(tx, func(name string) bool { return all.Jobs[name] != nil })
@@ -109,7 +109,7 @@ func (s *Scheduler) promoteOwn(ctx context.Context, promote func(*ledger.Tx, fun
 				continue
 			}
 			if waiting = ctx.Err() == nil; !waiting {
-				s.door(nil).End(tx, run, jobs.Canceled, "canceled while it waited for its turn")
+				s.admission(nil).End(tx, run, jobs.Canceled, "canceled while it waited for its turn")
 			}
 		}
 		return nil
@@ -120,16 +120,16 @@ func (s *Scheduler) promoteOwn(ctx context.Context, promote func(*ledger.Tx, fun
 // settled returns a run's record once all that was queued for the ledger is in it.
 func (h Runs) settled(id string) (jobs.Run, error) {
 	var run ledger.Run
-	err := h.s.ledger.Write(func(tx *ledger.Tx) error {
+	err := h.s.ledger.Commit(func(tx *ledger.Tx) error {
 		run, _ = tx.Run(id)
 		return nil
 	})
 	return run.Run, err
 }
 
-// heedCancels stops this process's runs when another cancels them, until stop is called.
-func (s *Scheduler) heedCancels() (stop func()) {
-	news, deafen := s.listen()
+// watchCancels stops this process's runs when another cancels them, until stop is called.
+func (s *Scheduler) watchCancels() (stop func()) {
+	news, unsubscribe := s.listen()
 	quit := make(chan struct{})
 	var ended sync.WaitGroup
 	ended.Go(func() {
@@ -147,7 +147,7 @@ func (s *Scheduler) heedCancels() (stop func()) {
 		}
 	})
 	return func() {
-		deafen()
+		unsubscribe()
 		close(quit)
 		ended.Wait()
 	}
@@ -174,7 +174,7 @@ func (h Runs) Try(ctx context.Context, name string, opts RunOptions) (jobs.Run, 
 	if err != nil {
 		return jobs.Run{}, nil, err
 	}
-	defer h.s.heedCancels()()
+	defer h.s.watchCancels()()
 	if opts.Started != nil {
 		opts.Started(run.Run)
 	}

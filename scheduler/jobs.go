@@ -132,7 +132,7 @@ func (h Jobs) pause(name string, paused bool, action string) error {
 	job := h.s.catalog().Jobs[name]
 	return h.s.steer(action, name, "", func(tx *ledger.Tx) error {
 		if state := tx.Job(name); state.Paused && job != nil {
-			h.s.door(nil).SkipPaused(tx, job.Job, state) // slots that no daemon was there to see
+			h.s.admission(nil).SkipPaused(tx, job.Job, state) // slots that no daemon was there to see
 		}
 		tx.Pause(name, paused)
 		return nil
@@ -150,7 +150,7 @@ func (h Jobs) Trigger(name string) (jobs.Run, error) {
 		if !tx.DaemonRunning() {
 			return errorf(ErrConflict, "no daemon is running to take it; start one with nightjar daemon, or use nightjar run %s", name)
 		}
-		run, _ = h.s.door(nil).Admit(tx, ledger.NewRun{Job: name, Trigger: "manual"}, job.Overlap, tx.Open(name))
+		run, _ = h.s.admission(nil).Admit(tx, ledger.NewRun{Job: name, Trigger: "manual"}, job.Overlap, tx.Open(name))
 		return nil
 	})
 	return run.Run, err

@@ -92,7 +92,7 @@ func (d *daemon) postReport(state ledger.JobState, now time.Time) error {
 
 // claimReport moves the record on and calls post, unless another node was first.
 func (d *daemon) claimReport(seen ledger.JobState, to time.Time, post func(*ledger.Tx)) error {
-	return d.ledger.Write(func(tx *ledger.Tx) error {
+	return d.ledger.Commit(func(tx *ledger.Tx) error {
 		if tx.Job(seen.Name).HandledTo.Equal(seen.HandledTo) {
 			tx.SetSchedule(seen.Name, "", to)
 			post(tx)

@@ -101,7 +101,7 @@ func (h Runs) Cancel(id string) (jobs.Run, error) {
 		case current.EndedAt != nil:
 			return errorf(ErrConflict, "run %s has already ended %s; there is nothing to cancel", run.ID, current.Status)
 		case current.Status == jobs.Queued || tx.Orphaned(current) || current.Owner == "" && current.Stage == ledger.StageLead:
-			h.s.door(nil).End(tx, current, jobs.Canceled, reason)
+			h.s.admission(nil).End(tx, current, jobs.Canceled, reason)
 		default:
 			tx.Stop(run.ID, jobs.Canceled, reason)
 		}

@@ -256,9 +256,9 @@ func (s *Scheduler) ring() {
 	}
 }
 
-// door admits runs. With a nil launch they wait for a daemon.
-func (s *Scheduler) door(launch func(*ledger.Tx, ledger.Run)) dispatch.Door {
-	return dispatch.Door{Launch: launch, Ended: s.journal.RunEnded}
+// admission admits runs. With a nil launch they wait for a daemon.
+func (s *Scheduler) admission(launch func(*ledger.Tx, ledger.Run)) dispatch.Admission {
+	return dispatch.Admission{Launch: launch, Ended: s.journal.RunEnded}
 }
 
 // write is for a change that a person asked for.
@@ -266,5 +266,5 @@ func (s *Scheduler) write(change func(*ledger.Tx) error) error {
 	if s.Config().Access != ReadWrite {
 		return errorf(ErrConflict, "this Scheduler was opened to read only; open it with Access ReadWrite")
 	}
-	return s.ledger.Write(change)
+	return s.ledger.Commit(change)
 }

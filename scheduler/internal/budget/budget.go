@@ -16,8 +16,8 @@ import (
 // ErrSpent marks a request that a cap refused.
 var ErrSpent = errors.New("over budget")
 
-// Purse pays for the requests of one run.
-type Purse struct {
+// Meter pays for the requests of one run.
+type Meter struct {
 	Ledger   *ledger.Ledger
 	Job, Run string
 	Caps     jobs.Budget
@@ -26,7 +26,7 @@ type Purse struct {
 }
 
 // Pay makes a request if the caps have room for it, and charges what it used.
-func (p Purse) Pay(ctx context.Context, request func() (llm.Reply, error)) (llm.Reply, error) {
+func (p Meter) Pay(ctx context.Context, request func() (llm.Reply, error)) (llm.Reply, error) {
 	charge := ledger.Request{Job: p.Job, Run: p.Run, Day: time.Now().In(p.Zone).Format(time.DateOnly)}
 	if p.Caps != (jobs.Budget{}) || p.Day != (ledger.Cost{}) {
 		charge.Hold = ledger.NewID()
@@ -36,7 +36,7 @@ func (p Purse) Pay(ctx context.Context, request func() (llm.Reply, error)) (llm.
 	}
 	reply, err := request()
 	charge.Input, charge.Output, charge.USD, charge.Unpriced = reply.Usage.InputTokens, reply.Usage.OutputTokens, reply.Usage.USD, !reply.Usage.Priced
-	p.Ledger.Eventually(func(tx *ledger.Tx) error {
+	p.Ledger.QueueRetrying(func(tx *ledger.Tx) error {
 		tx.Charge(charge)
 		return nil
 	})
@@ -45,11 +45,11 @@ func (p Purse) Pay(ctx context.Context, request func() (llm.Reply, error)) (llm.
 
 // reserve sets aside as much as the run's largest request took, waiting while
 // only requests in flight stand in the way.
-func (p Purse) reserve(ctx context.Context, q ledger.Request) error {
+func (p Meter) reserve(ctx context.Context, q ledger.Request) error {
 	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
 		var wait bool
 		var refusal error
-		err := p.Ledger.Insist(func(tx *ledger.Tx) error {
+		err := p.Ledger.CommitRetrying(func(tx *ledger.Tx) error {
 			accounts := tx.Accounts(q.Job, q.Run, q.Day)
 			if wait, refusal = p.judge(accounts); !wait && refusal == nil {
 				tx.Hold(q.Hold, q.Job, q.Run, accounts.Peak)
@@ -67,7 +67,7 @@ func (p Purse) reserve(ctx context.Context, q ledger.Request) error {
 	}
 }
 
-func (p Purse) judge(a ledger.Accounts) (wait bool, refusal error) {
+func (p Meter) judge(a ledger.Accounts) (wait bool, refusal error) {
 	// Until one request has shown what they cost, a run makes one at a time.
 	wait = a.Peak.Tokens == 0 && a.Run.InFlight > 0
 	for _, scope := range []struct {

@@ -82,7 +82,7 @@ func Join(cfg Config) (*Node, error) {
 func (n *Node) migrate() error {
 	migrator, err := rivermigrate.New(n.driver, &rivermigrate.Config{Logger: n.logger()})
 	for more := true; more && err == nil; {
-		err = n.Ledger.Write(func(tx *ledger.Tx) error {
+		err = n.Ledger.Commit(func(tx *ledger.Tx) error {
 			tx.Join(func(tx *sql.Tx) error {
 				done, err := migrator.MigrateTx(n.Work, tx, rivermigrate.DirectionUp, &rivermigrate.MigrateOpts{MaxSteps: 1}) //nolint:staticcheck // deprecated since steps cannot share a transaction
 				more = err == nil && len(done.Versions) > 0

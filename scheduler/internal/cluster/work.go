@@ -66,7 +66,7 @@ func (n *Node) work(job *rivertype.JobRow, u unit, do func() error) error {
 		return river.JobSnooze(0)
 	case errors.Is(err, runner.ErrNotHere):
 		if n.Reread(false); time.Since(job.CreatedAt) > patience {
-			n.Ledger.Later(func(tx *ledger.Tx) error {
+			n.Ledger.QueueBestEffort(func(tx *ledger.Tx) error {
 				if !tx.Served(u.Job) {
 					n.Runner.Abandon(tx, u.Run)
 				}
@@ -90,7 +90,7 @@ func (n *Node) mend(context.Context, *river.Job[mendArgs]) error {
 	defer n.working.Done()
 	needed, err := ledger.Read(n.Ledger, func(r *ledger.Reader) bool { return len(r.Dead()) > 0 || len(n.wants(r)) > 0 })
 	if err == nil && needed {
-		err = n.Ledger.Write(func(tx *ledger.Tx) error {
+		err = n.Ledger.Commit(func(tx *ledger.Tx) error {
 			if !n.Reap(tx) {
 				n.topUp(tx)
 			}

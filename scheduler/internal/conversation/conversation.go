@@ -23,7 +23,7 @@ import (
 
 // Conversation is one agent at work, with its sub-agents and reviewers.
 type Conversation struct {
-	*Kit
+	*Factory
 	// Stream, if set, gets the agent's text as it arrives, and Show each call and finding.
 	Stream func(text string)
 	Show   func(jobs.Step)
@@ -74,8 +74,8 @@ type speaker struct {
 }
 
 // Open starts a conversation, and empties its item's folder for this attempt.
-func (k *Kit) Open(t Task) (*Conversation, error) {
-	c := &Conversation{Kit: k, task: t, at: k.ref(""), sources: []source{{text: t.Context}}}
+func (k *Factory) Open(t Task) (*Conversation, error) {
+	c := &Conversation{Factory: k, task: t, at: k.ref(""), sources: []source{{text: t.Context}}}
 	box := k.Job.Box(k.Set)
 	if t.Item != nil {
 		c.at.Item, c.out = t.Item.Key, k.Job.Path(filepath.Join("out", t.Item.ID))

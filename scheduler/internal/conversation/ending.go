@@ -109,7 +109,7 @@ func (c *Conversation) check(ctx context.Context) error {
 }
 
 // Check runs the job's checks in a box, and returns why the first one failed.
-func (k *Kit) Check(ctx context.Context, box *tools.Box, at services.Ref, turn int) error {
+func (k *Factory) Check(ctx context.Context, box *tools.Box, at services.Ref, turn int) error {
 	for _, line := range k.Job.Checks {
 		result, err := box.Shell(ctx, line)
 		if err = cmp.Or(context.Cause(ctx), err); err != nil {

@@ -15,7 +15,7 @@ func (c *Conversation) complete(ctx context.Context, purpose string, req llm.Req
 	if err := c.Job.CheckPrice(c.Set, req.Model); err != nil {
 		return llm.Reply{}, err
 	}
-	return c.purse.Pay(ctx, func() (llm.Reply, error) {
+	return c.meter.Pay(ctx, func() (llm.Reply, error) {
 		began := time.Now()
 		reply, err := c.Set.LLM.Complete(ctx, req)
 		level, event := "info", services.Fields{

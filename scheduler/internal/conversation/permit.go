@@ -101,7 +101,7 @@ func (c *Conversation) deny(call llm.ToolCall, r *refusal) {
 	c.find(c.at, verifier.Denied(c.turn(), verifier.Call{Name: call.Name, Arguments: call.Arguments}, r.rule+": "+r.reason))
 	why := fmt.Sprintf("a call was denied (%s: %s): %s", r.rule, excerpt(r.reason), excerpt(r.command))
 	c.update(func(p *progress) { p.denied = append(p.denied, why) })
-	c.Set.Ledger.Eventually(func(tx *ledger.Tx) error {
+	c.Set.Ledger.QueueRetrying(func(tx *ledger.Tx) error {
 		tx.Denied(c.Run)
 		return nil
 	})

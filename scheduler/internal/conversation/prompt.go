@@ -17,7 +17,7 @@ Report only what you did. If a call is denied, do not try to get around it: fini
 
 const subAgentPrompt = "You are a sub-agent with one task. Do it with your tools, then reply with a short summary of what you found or did.\n" + outsideText
 
-func (k *Kit) systemPrompt() (string, error) {
+func (k *Factory) systemPrompt() (string, error) {
 	lines := []string{"You run a scheduled job. Nobody is there to answer questions, so decide for yourself and finish the task.", outsideText}
 	if k.Chat {
 		lines[0] = "You are an assistant with tools, talking with your operator."
@@ -57,7 +57,7 @@ type Task struct {
 }
 
 // Message is the user message that opens a task.
-func (k *Kit) Message(t Task) string {
+func (k *Factory) Message(t Task) string {
 	lastOK := "never"
 	if !k.State.LastOK.IsZero() {
 		lastOK = k.State.LastOK.In(k.Job.Zone).Format(time.RFC3339)

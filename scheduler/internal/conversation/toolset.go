@@ -21,7 +21,7 @@ type tool struct {
 	held   bool // its calls become drafts
 }
 
-func (k *Kit) gatherTools(ctx context.Context) error {
+func (k *Factory) gatherTools(ctx context.Context) error {
 	k.tools = map[string]tool{}
 	for _, name := range k.Job.Tools {
 		switch spec, builtIn := tools.Spec(name); {
@@ -56,14 +56,14 @@ func (k *Kit) gatherTools(ctx context.Context) error {
 	return nil
 }
 
-func (k *Kit) add(spec llm.Tool, t tool) {
+func (k *Factory) add(spec llm.Tool, t tool) {
 	if _, added := k.tools[spec.Name]; !added {
 		k.tools[spec.Name], k.specs = t, append(k.specs, spec)
 	}
 }
 
 // addOutside adds the MCP and plugin tools that a name or glob stands for.
-func (k *Kit) addOutside(ctx context.Context, pattern string) error {
+func (k *Factory) addOutside(ctx context.Context, pattern string) error {
 	known, found, wanted := catalog.BuiltIn(), false, []string{pattern}
 	for _, name := range k.Set.MCP.For(pattern) {
 		server, done, err := k.Set.MCP.Connect(ctx, name)
@@ -102,6 +102,6 @@ func matches(globs []string, name string) bool {
 }
 
 // only returns the job's tools for which keep holds.
-func (k *Kit) only(keep func(name string) bool) []llm.Tool {
+func (k *Factory) only(keep func(name string) bool) []llm.Tool {
 	return slices.DeleteFunc(slices.Clone(k.specs), func(spec llm.Tool) bool { return !keep(spec.Name) })
 }

@@ -10,9 +10,9 @@ import (
 // maxQueued bounds the runs of one job that wait their turn.
 const maxQueued = 100
 
-// Door decides which runs start, wait or are skipped. All of it happens inside
+// Admission decides which runs start, wait or are skipped. All of it happens inside
 // the caller's transaction, so the overlap check and the claim are one step.
-type Door struct {
+type Admission struct {
 	// Launch hands a running run to the workers. A process that runs nothing
 	// leaves it nil, and its runs are queued for a daemon.
 	Launch func(*ledger.Tx, ledger.Run)
@@ -22,7 +22,7 @@ type Door struct {
 
 // Admit records a new run under an overlap policy. open is the job's runs that
 // have not ended. It returns false if the run's slot was claimed already.
-func (d Door) Admit(tx *ledger.Tx, n ledger.NewRun, overlap string, open []ledger.Run) (ledger.Run, bool) {
+func (d Admission) Admit(tx *ledger.Tx, n ledger.NewRun, overlap string, open []ledger.Run) (ledger.Run, bool) {
 	var ahead []ledger.Run
 	for _, run := range open {
 		if run.Stage != ledger.StageAside && !run.NotBefore.After(tx.Now) {
@@ -58,7 +58,7 @@ func (d Door) Admit(tx *ledger.Tx, n ledger.NewRun, overlap string, open []ledge
 }
 
 // Skip records a run that does not happen.
-func (d Door) Skip(tx *ledger.Tx, n ledger.NewRun, reason string) (ledger.Run, bool) {
+func (d Admission) Skip(tx *ledger.Tx, n ledger.NewRun, reason string) (ledger.Run, bool) {
 	n.Status, n.Reason = jobs.Skipped, reason
 	run, added := tx.AddRun(n)
 	if added {
@@ -68,7 +68,7 @@ func (d Door) Skip(tx *ledger.Tx, n ledger.NewRun, reason string) (ledger.Run, b
 }
 
 // End ends a run that never started.
-func (d Door) End(tx *ledger.Tx, run ledger.Run, status jobs.RunStatus, reason string) {
+func (d Admission) End(tx *ledger.Tx, run ledger.Run, status jobs.RunStatus, reason string) {
 	if ended, ok := tx.End(run, ledger.Ending{Status: status, Reason: reason}); ok {
 		tx.After(func() { d.Ended(ended.Run) })
 	}
@@ -76,7 +76,7 @@ func (d Door) End(tx *ledger.Tx, run ledger.Run, status jobs.RunStatus, reason s
 
 // Promote starts each job's first queued run, if the job is idle and the run is
 // this process's to start. exists tells a removed job.
-func (d Door) Promote(tx *ledger.Tx, exists func(job string) bool) {
+func (d Admission) Promote(tx *ledger.Tx, exists func(job string) bool) {
 	taken := map[string]bool{}
 	for _, run := range tx.Queued() {
 		if taken[run.Job] || run.NotBefore.After(tx.Now) {
@@ -100,7 +100,7 @@ func (d Door) Promote(tx *ledger.Tx, exists func(job string) bool) {
 
 // Supersede ends a job's queued runs that wait for a daemon, for a run by hand
 // while there is none. They would otherwise make it an overlap.
-func (d Door) Supersede(tx *ledger.Tx, job string) {
+func (d Admission) Supersede(tx *ledger.Tx, job string) {
 	for _, run := range tx.Open(job) {
 		if run.Status == jobs.Queued && run.Owner == "" {
 			d.End(tx, run, jobs.Skipped, "overlap: a run by hand took its place")

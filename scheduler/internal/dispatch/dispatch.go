@@ -19,14 +19,14 @@ const (
 	sweep = 20 * time.Second
 	// lead is how long before a slot the workers are readied.
 	lead = 300 * time.Millisecond
-	// vanguard is the jobs that keep the workers busy while a burst is claimed.
-	vanguard = 64
+	// firstClaimSize is the jobs that keep the workers busy while a burst is claimed.
+	firstClaimSize = 64
 )
 
 // Config is what a Dispatcher needs.
 type Config struct {
-	Ledger *ledger.Ledger
-	Door   Door
+	Ledger    *ledger.Ledger
+	Admission Admission
 	// Wake makes the dispatcher look at the ledger.
 	Wake <-chan struct{}
 	// Chores is the daemon's other work, done after each look. It returns when it
@@ -59,16 +59,16 @@ type roster struct {
 
 // Dispatcher claims slots as they come due.
 type Dispatcher struct {
-	cfg      Config
-	started  time.Time
-	incoming atomic.Pointer[roster]
-	rung     chan struct{}
-	alarm    alarm
-	jobs     map[string]*jobs.Job
-	groups   []*group
-	lastLook time.Time
-	heralded time.Time // the last slot that Soon was told of
-	queued   time.Time // when the first delayed run is due
+	cfg          Config
+	started      time.Time
+	incoming     atomic.Pointer[roster]
+	rung         chan struct{}
+	alarm        alarm
+	jobs         map[string]*jobs.Job
+	groups       []*group
+	lastLook     time.Time
+	preparedSlot time.Time // the last slot that Soon was told of
+	queued       time.Time // when the first delayed run is due
 }
 
 // New returns a Dispatcher. Slots up to now count as missed.
@@ -144,8 +144,8 @@ func (d *Dispatcher) rest(wait time.Duration) time.Duration {
 	if left > 2*lead {
 		return min(wait, left-lead)
 	}
-	if !d.heralded.Equal(soonest.next) {
-		d.heralded = soonest.next
+	if !d.preparedSlot.Equal(soonest.next) {
+		d.preparedSlot = soonest.next
 		d.cfg.Soon(d.dueAt(soonest.next))
 	}
 	if err := d.alarm.set(soonest.times); err != nil {
@@ -224,7 +224,7 @@ func (d *Dispatcher) adopt(r *roster) error {
 		}
 		groups[key].jobs, keys[name] = append(groups[key].jobs, job), key
 	}
-	if err := d.cfg.Ledger.Write(func(tx *ledger.Tx) error {
+	if err := d.cfg.Ledger.Commit(func(tx *ledger.Tx) error {
 		stored := tx.Jobs()
 		for name, state := range stored {
 			// In a cluster, a job that this node never had may be another's.

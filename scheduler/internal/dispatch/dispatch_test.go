@@ -38,7 +38,7 @@ func newBench(t *testing.T, start string) *bench {
 
 // start is a daemon's start. Its runs end as soon as they begin.
 func (b *bench) start(keys string) *Dispatcher {
-	d := New(Config{Ledger: b.Ledger, Reap: func(*ledger.Tx) {}, Now: func() time.Time { return b.now }, Door: Door{
+	d := New(Config{Ledger: b.Ledger, Reap: func(*ledger.Tx) {}, Now: func() time.Time { return b.now }, Admission: Admission{
 		Launch: func(*ledger.Tx, ledger.Run) {}, Ended: func(jobs.Run) {},
 	}})
 	b.edit(d, keys)
@@ -61,7 +61,7 @@ func (b *bench) after(step time.Duration, d *Dispatcher, want ...string) {
 	for busy := true; busy; {
 		err := d.Look()
 		if err == nil {
-			err = b.Write(func(tx *ledger.Tx) error {
+			err = b.Commit(func(tx *ledger.Tx) error {
 				open := tx.Open("")
 				if busy = len(open) > 0; busy && open[0].Status == jobs.Running {
 					tx.End(open[0], ledger.Ending{Status: jobs.OK})
@@ -178,8 +178,8 @@ func TestDaylightSavingFiresOnce(t *testing.T) {
 func TestABurstIsClaimedWholeAndOnce(t *testing.T) {
 	b := newBench(t, "2026-01-05T00:59:59.9Z")
 	defaults, _ := jobs.NewDefaults(b.home, "UTC", "", nil, nil)
-	all, launches, heralded := map[string]*jobs.Job{}, map[string]int{}, 0
-	for i := range 3 * vanguard {
+	all, launches, preparedSlot := map[string]*jobs.Job{}, map[string]int{}, 0
+	for i := range 3 * firstClaimSize {
 		job, _, err := defaults.Parse(fmt.Sprintf("jobs/j%d.yaml", i), fmt.Appendf(nil, "{prompt: x, overlap: queue, schedule: '0 1,%d * * *'}", 2+i%5))
 		if err != nil {
 			t.Fatal(err)
@@ -188,7 +188,7 @@ func TestABurstIsClaimedWholeAndOnce(t *testing.T) {
 	}
 	d := New(Config{
 		Ledger: b.Ledger, Reap: func(*ledger.Tx) {}, Now: func() time.Time { return b.now }, Chores: func() (none time.Time) { return none },
-		Soon: func(due []*jobs.Job) { heralded += len(due) }, Door: Door{Launch: func(_ *ledger.Tx, run ledger.Run) { launches[run.Job]++ }},
+		Soon: func(due []*jobs.Job) { preparedSlot += len(due) }, Admission: Admission{Launch: func(_ *ledger.Tx, run ledger.Run) { launches[run.Job]++ }},
 	})
 	defer d.alarm.stop()
 	d.SetJobs(all, nil)
@@ -200,7 +200,7 @@ func TestABurstIsClaimedWholeAndOnce(t *testing.T) {
 		d.rest(sweep)
 	}
 	runs, _ := ledger.Read(b.Ledger, func(r *ledger.Reader) []ledger.Run { return r.Open("") })
-	if n := len(all); len(launches) != n || len(runs) != n || heralded != n {
-		t.Errorf("of %d jobs, %d were heralded and %d launched, in %d runs", n, heralded, len(launches), len(runs))
+	if n := len(all); len(launches) != n || len(runs) != n || preparedSlot != n {
+		t.Errorf("of %d jobs, %d were preparedSlot and %d launched, in %d runs", n, preparedSlot, len(launches), len(runs))
 	}
 }

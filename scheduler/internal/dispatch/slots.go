@@ -45,23 +45,23 @@ func slotsBetween(times *schedule.Schedule, from, to time.Time) (s stretch) {
 	return s
 }
 
-// firstJobs cuts the groups down to vanguard jobs, and reports whether many more are left.
+// firstJobs cuts the groups down to firstClaimSize jobs, and reports whether many more are left.
 func firstJobs(due []*group) (head []*group, more bool) {
 	total := 0
 	for _, g := range due {
-		if total < vanguard {
-			head = append(head, &group{times: g.times, jobs: g.jobs[:min(len(g.jobs), vanguard-total)]})
+		if total < firstClaimSize {
+			head = append(head, &group{times: g.times, jobs: g.jobs[:min(len(g.jobs), firstClaimSize-total)]})
 		}
 		total += len(g.jobs)
 	}
-	return head, total > 2*vanguard
+	return head, total > 2*firstClaimSize
 }
 
 func (d *Dispatcher) commit(due []*group, now time.Time) error {
-	return d.cfg.Ledger.Write(func(tx *ledger.Tx) error {
+	return d.cfg.Ledger.Commit(func(tx *ledger.Tx) error {
 		d.cfg.Reap(tx)
 		d.resume(tx)
-		d.cfg.Door.Promote(tx, func(name string) bool { return d.jobs[name] != nil || d.cfg.Ledger.Clustered() && tx.Served(name) })
+		d.cfg.Admission.Promote(tx, func(name string) bool { return d.jobs[name] != nil || d.cfg.Ledger.Clustered() && tx.Served(name) })
 		d.claimAll(tx, due, now)
 		d.queued = tx.NextDelayed()
 		return nil
@@ -117,12 +117,12 @@ func (d *Dispatcher) claim(tx *ledger.Tx, job *jobs.Job, paused bool, s stretch,
 		overlap, run = "queue", s.newest
 	}
 	if n, left := slot("schedule", s.first), s.count-len(run); paused && left == 1 {
-		d.cfg.Door.Skip(tx, n, "paused")
+		d.cfg.Admission.Skip(tx, n, "paused")
 	} else if n.Missed = left; left > 0 {
-		d.cfg.Door.Skip(tx, n, missed(paused, left, s.more))
+		d.cfg.Admission.Skip(tx, n, missed(paused, left, s.more))
 	}
 	for _, at := range run {
-		if admitted, ok := d.cfg.Door.Admit(tx, slot(trigger, at), overlap, open); ok && len(run) > 1 {
+		if admitted, ok := d.cfg.Admission.Admit(tx, slot(trigger, at), overlap, open); ok && len(run) > 1 {
 			open = append(open, admitted)
 		}
 	}
@@ -144,7 +144,7 @@ func missed(paused bool, count int, more bool) string {
 }
 
 // SkipPaused gives a paused job's slots up to now their record.
-func (d Door) SkipPaused(tx *ledger.Tx, job *jobs.Job, state ledger.JobState) {
+func (d Admission) SkipPaused(tx *ledger.Tx, job *jobs.Job, state ledger.JobState) {
 	if job.Times == nil || state.Schedule != job.Times.Key() {
 		return
 	}

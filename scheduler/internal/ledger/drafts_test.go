@@ -50,7 +50,7 @@ func TestALostSendersDraftIsUnknownAndNeverSentAgain(t *testing.T) {
 		heir.write(func(tx *Tx) { tx.AddDraft(draft("d", jobs.DraftApproved)) })
 		equal(t, "claimed", frozen.claim(0), "d")
 		equal(t, "another ends the send", heir.endSend("d", jobs.DraftSent, time.Time{}), false)
-		equal(t, "drafts left", len(in(heir, func(tx *Tx) Estate { return tx.Reap(frozen.Self()) }).Drafts), 1)
+		equal(t, "drafts left", len(in(heir, func(tx *Tx) Leftovers { return tx.Reap(frozen.Self()) }).Drafts), 1)
 		equal(t, "status", heir.draft("d").Status, jobs.DraftUnknown)
 		equal(t, "the lost sender asks for another try", frozen.endSend("d", jobs.DraftApproved, time.Time{}), false)
 		equal(t, "claimed again", heir.claim(0), "")

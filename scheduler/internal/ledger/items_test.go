@@ -43,7 +43,7 @@ func TestAnItemCommitsWithItsDraftsOrNotAtAll(t *testing.T) {
 		run := o.batch(1, 1)
 		it := *o.next(run).Item
 		commit := func(ids ...string) error {
-			return o.Write(func(tx *Tx) error {
+			return o.Commit(func(tx *Tx) error {
 				tx.EndItem(it, ItemEnding{Status: jobs.OK, Result: []byte(`{"a":1}`)})
 				for _, id := range ids {
 					d := draft(id, jobs.DraftHeld)

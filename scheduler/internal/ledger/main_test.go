@@ -110,7 +110,7 @@ func (o *owner) awaitWake() {
 // write may be called from any goroutine.
 func (o *owner) write(change func(*Tx)) {
 	o.t.Helper()
-	if err := o.Insist(func(tx *Tx) error { change(tx); return nil }); err != nil {
+	if err := o.CommitRetrying(func(tx *Tx) error { change(tx); return nil }); err != nil {
 		o.t.Error(err)
 	}
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // Reader runs queries. After the first fault its methods do nothing and return
-// zero values, and the Read or Write that made it reports the fault.
+// zero values, and the Read or Commit that made it reports the fault.
 type Reader struct {
 	l  *Ledger
 	db interface {

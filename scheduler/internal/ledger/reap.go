@@ -17,15 +17,15 @@ func (r *Reader) Dead() (dead []string) {
 	return dead
 }
 
-// Estate is what a dead owner left that its heir must see to.
-type Estate struct {
+// Leftovers is what a dead owner left that its heir must see to.
+type Leftovers struct {
 	Runs   []Run        // to be ended
 	Drafts []jobs.Draft // now unknown
 }
 
 // Reap takes everything from a dead owner. Items go back without using up an
 // attempt, and so do the shared runs that another node can safely carry on.
-func (tx *Tx) Reap(owner string) (e Estate) {
+func (tx *Tx) Reap(owner string) (e Leftovers) {
 	for _, item := range list(&tx.Reader, scanItem, "SELECT "+itemColumns+" FROM items WHERE owner <> '' AND owner = ?", owner) {
 		tx.ReleaseItem(item)
 	}

@@ -20,7 +20,7 @@ func TestProcessesThatStartTogetherMigrateOnce(t *testing.T) {
 				l, err := Open(cfg)
 				if err == nil {
 					defer l.Close()
-					err = l.Write(func(tx *Tx) error { tx.Pause(fmt.Sprint(i), true); return nil })
+					err = l.Commit(func(tx *Tx) error { tx.Pause(fmt.Sprint(i), true); return nil })
 				}
 				if err != nil {
 					t.Error(err)
@@ -103,7 +103,7 @@ func TestAWriteThatRefusesLeavesNothingAndSparesTheRest(t *testing.T) {
 		cfg.OnError = func(err error) { faults = append(faults, err) }
 		o, heard := join(t, cfg), 0
 		for _, job := range []string{"first", "refuses", "faulty", "last"} {
-			o.Later(func(tx *Tx) error {
+			o.QueueBestEffort(func(tx *Tx) error {
 				tx.Pause(job, true)
 				tx.After(func() { heard++ })
 				switch job {
@@ -145,9 +145,9 @@ func TestOnlyTheDeadAreReaped(t *testing.T) {
 		a.Close()
 		equal(t, "orphaned", read(b, func(r *Reader) bool { return r.Orphaned(run) }), true)
 		equal(t, "dead", fmt.Sprint(read(b, (*Reader).Dead)), fmt.Sprint([]string{a.Self()}))
-		estate := in(b, func(tx *Tx) Estate { return tx.Reap(a.Self()) })
-		if it := b.item("0"); len(estate.Runs) != 1 || it.Owned || it.Status != jobs.ItemPending || it.Attempts != 0 {
-			t.Errorf("it left %+v and %+v", estate, it)
+		left := in(b, func(tx *Tx) Leftovers { return tx.Reap(a.Self()) })
+		if it := b.item("0"); len(left.Runs) != 1 || it.Owned || it.Status != jobs.ItemPending || it.Attempts != 0 {
+			t.Errorf("it left %+v and %+v", left, it)
 		}
 		equal(t, "held", read(b, func(r *Reader) Accounts { return r.Accounts("job", run.ID, "day") }).Day, Account{})
 	})

@@ -68,24 +68,24 @@ type writer struct {
 
 var errClosed = errors.New("the ledger is closed")
 
-// Write runs change in a transaction, and returns once that is on the disk.
-func (l *Ledger) Write(change func(*Tx) error) error {
+// Commit runs change in a transaction, and returns once that is on the disk.
+func (l *Ledger) Commit(change func(*Tx) error) error {
 	done := make(chan error, 1)
 	l.submit(write{change, func(err error) { done <- err }, true})
 	return <-done
 }
 
-// Later queues change behind all earlier writes, and does not wait. While the
+// QueueBestEffort queues change behind all earlier writes, and does not wait. While the
 // ledger is unavailable the change is dropped; the fault goes to OnError.
-func (l *Ledger) Later(change func(*Tx) error) {
+func (l *Ledger) QueueBestEffort(change func(*Tx) error) {
 	l.submit(write{change: change, done: l.report})
 }
 
-// Eventually is Later for a change that must not be dropped.
-func (l *Ledger) Eventually(change func(*Tx) error) {
+// QueueRetrying is QueueBestEffort for a change that must not be dropped.
+func (l *Ledger) QueueRetrying(change func(*Tx) error) {
 	l.submit(write{change: change, done: func(err error) {
 		if errors.Is(err, ErrUnavailable) {
-			go func() { l.report(l.Insist(change)) }()
+			go func() { l.report(l.CommitRetrying(change)) }()
 		}
 		l.report(err)
 	}})
@@ -97,12 +97,12 @@ func (l *Ledger) report(err error) {
 	}
 }
 
-// Insist is Write for work that is already done: while the ledger is unavailable
+// CommitRetrying is Commit for work that is already done: while the ledger is unavailable
 // it tries again. A daemon goes on until GiveUp, a command for half a minute.
-func (l *Ledger) Insist(change func(*Tx) error) error {
+func (l *Ledger) CommitRetrying(change func(*Tx) error) error {
 	began := time.Now()
 	for wait := 100 * time.Millisecond; ; wait = min(2*wait, time.Second) {
-		err := l.Write(change)
+		err := l.Commit(change)
 		if !errors.Is(err, ErrUnavailable) || l.givenUp.Load() || !l.daemon && time.Since(began) > 30*time.Second {
 			return err
 		}
@@ -111,7 +111,7 @@ func (l *Ledger) Insist(change func(*Tx) error) error {
 	}
 }
 
-// GiveUp ends the patience of Insist, for a process that must exit.
+// GiveUp ends the patience of CommitRetrying, for a process that must exit.
 func (l *Ledger) GiveUp() { l.givenUp.Store(true) }
 
 func (l *Ledger) submit(w write) {

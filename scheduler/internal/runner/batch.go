@@ -28,7 +28,7 @@ func (w *work) batch(ctx context.Context, shared string) {
 		b.Lanes = 1 // one question at a time
 	}
 	var first []ledger.Turn
-	if err := w.set.Ledger.Insist(func(tx *ledger.Tx) error {
+	if err := w.set.Ledger.CommitRetrying(func(tx *ledger.Tx) error {
 		run, ok := tx.OpenBatch(w.run, b, h.fresh, h.known)
 		if first = nil; !ok {
 			return ledger.ErrLost
@@ -48,7 +48,7 @@ func (w *work) batch(ctx context.Context, shared string) {
 		w.fault(err)
 		return
 	}
-	_, release := w.reserveKit()
+	_, release := w.reserveFactory()
 	var lanes sync.WaitGroup
 	var last *ledger.Run
 	for _, turn := range first {
@@ -89,7 +89,7 @@ func (w *work) close(ctx context.Context, run ledger.Run) {
 	var b ledger.Batch
 	var left int
 	// Through the writer, which is patient, and behind the last item's charges.
-	if err := w.set.Ledger.Insist(func(tx *ledger.Tx) error {
+	if err := w.set.Ledger.CommitRetrying(func(tx *ledger.Tx) error {
 		b, left = tx.Batch(run.ID), tx.Left(run)
 		return nil
 	}); err != nil {

@@ -23,13 +23,13 @@ func (r *Runner) Chat(ctx context.Context, run ledger.Run, job *catalog.Job, per
 	ctx, w, done := r.begin(ctx, run)
 	w.job, w.person = job, person
 	w.announce(ctx)
-	kit, err := w.prepare(ctx, conversation.Setup{Chat: true})
+	factory, err := w.prepare(ctx, conversation.Setup{Chat: true})
 	if err == nil {
 		var c *conversation.Conversation
-		if c, err = kit.Open(conversation.Task{}); err == nil {
+		if c, err = factory.Open(conversation.Task{}); err == nil {
 			return &Chat{Conversation: c, w: w, ctx: ctx, close: done, last: ending{Ending: ledger.Ending{Status: jobs.OK}}}, nil
 		}
-		kit.Close()
+		factory.Close()
 	}
 	w.end(ctx, run, failed(err))
 	done()
@@ -43,7 +43,7 @@ func (c *Chat) Say(ctx context.Context, text string) (conversation.Outcome, erro
 	defer context.AfterFunc(c.ctx, func() { cancel(context.Cause(c.ctx)) })()
 	o := c.Conversation.Say(ctx, text)
 	c.last = ending{Ending: ledger.Ending{Status: o.Status, Reason: o.Reason, Output: o.Output, Verified: o.Verified}}
-	return o, c.w.set.Ledger.Insist(func(tx *ledger.Tx) error {
+	return o, c.w.set.Ledger.CommitRetrying(func(tx *ledger.Tx) error {
 		c.w.post(tx, c.w.at(), o.Drafts)
 		return nil
 	})
@@ -55,7 +55,7 @@ func (c *Chat) Done() <-chan struct{} { return c.ctx.Done() }
 // Close ends the run as its last turn ended.
 func (c *Chat) Close() {
 	c.Conversation.Close()
-	c.Kit.Close()
+	c.Factory.Close()
 	if cause := context.Cause(c.ctx); cause != nil {
 		c.last = failed(cause)
 	}

@@ -71,11 +71,11 @@ func (w *work) try(ctx context.Context) (trials []Trial, err error) {
 			return nil, err
 		}
 	}
-	kit, err := w.prepare(ctx, conversation.Setup{Dry: true})
+	factory, err := w.prepare(ctx, conversation.Setup{Dry: true})
 	if err != nil {
 		return nil, err
 	}
-	defer kit.Close()
+	defer factory.Close()
 	for _, it := range items {
 		task, skip := conversation.Task{Slot: w.slot(), Context: shared}, ""
 		if w.job.Batch() {
@@ -87,11 +87,11 @@ func (w *work) try(ctx context.Context) (trials []Trial, err error) {
 			trials = append(trials, Trial{Key: it.Key, Status: jobs.Skipped, Reason: skip})
 			continue
 		}
-		c, err := kit.Open(task)
+		c, err := factory.Open(task)
 		if err != nil {
 			return trials, err
 		}
-		o := c.Say(ctx, kit.Message(task))
+		o := c.Say(ctx, factory.Message(task))
 		trials = append(trials, Trial{it.Key, o.Status, o.Reason, o.Output, o.Result, c.Written(), o.Drafts})
 		if c.Close(); o.NotItsFault {
 			break

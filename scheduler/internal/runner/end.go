@@ -53,10 +53,10 @@ func (w *work) end(ctx context.Context, run ledger.Run, e ending) {
 		return nil
 	}
 	if w.job == nil || w.set.Ledger.Daemon() && !run.Shared && w.job.Heartbeat == "" && !w.set.Hooks.Has(hooks.OnRunEnd) {
-		w.set.Ledger.Eventually(commit) // so that a burst of runs shares its commits
+		w.set.Ledger.QueueRetrying(commit) // so that a burst of runs shares its commits
 		return
 	}
-	if err := w.set.Ledger.Insist(commit); err != nil || ended.ID == "" {
+	if err := w.set.Ledger.CommitRetrying(commit); err != nil || ended.ID == "" {
 		w.fault(err)
 		return
 	}
@@ -156,11 +156,11 @@ func succeed(tx *ledger.Tx, all *catalog.Catalog, run ledger.Run) {
 func (r *Runner) Reap(tx *ledger.Tx, all *catalog.Catalog) bool {
 	set, dead := r.Services.Peek(), tx.Dead()
 	for _, owner := range dead {
-		estate := tx.Reap(owner)
-		for _, run := range estate.Runs {
+		left := tx.Reap(owner)
+		for _, run := range left.Runs {
 			conclude(tx, set, all, run, ending{Ending: ledger.Ending{Status: jobs.Interrupted, Reason: Orphaned}})
 		}
-		for _, d := range estate.Drafts {
+		for _, d := range left.Drafts {
 			tx.After(func() { set.DraftEvent("warn", "send", d) })
 			if job := all.Jobs[d.Job]; job != nil {
 				alert.Send(tx, set, job.OnFailure, d)

@@ -20,8 +20,8 @@ const (
 	chunkBytes = 2 << 20
 )
 
-// harvest is what the input files came to.
-type harvest struct {
+// intakeTotals is what the input files came to.
+type intakeTotals struct {
 	fresh, known int
 	faults       []string
 }
@@ -38,7 +38,7 @@ func (w *work) inputFiles() ([]input.File, error) {
 
 // intake records the items of each file that is new or has changed. A file that
 // cannot be read stops no other.
-func (w *work) intake(ctx context.Context) (h harvest, err error) {
+func (w *work) intake(ctx context.Context) (h intakeTotals, err error) {
 	files, err := w.inputFiles()
 	if err != nil {
 		return h, err
@@ -47,7 +47,7 @@ func (w *work) intake(ctx context.Context) (h harvest, err error) {
 	if err != nil {
 		return h, err
 	}
-	c := chunk{work: w, harvest: &h}
+	c := chunk{work: w, intakeTotals: &h}
 	for _, file := range files {
 		// Another key or watch makes other items of the same bytes.
 		stamp := fmt.Sprint(file.Size, file.ModTime.UnixNano(), w.job.Input.Key, w.job.Input.Watch)
@@ -138,7 +138,7 @@ func (w *work) found(it input.Item) ledger.Found {
 // chunk gathers items from any number of files into one transaction.
 type chunk struct {
 	*work
-	*harvest
+	*intakeTotals
 	items []ledger.Found
 	bytes int
 	files []ledger.File
@@ -183,7 +183,7 @@ func (c *chunk) flush() error {
 		return nil
 	}
 	var fresh int
-	err := c.set.Ledger.Insist(func(tx *ledger.Tx) error {
+	err := c.set.Ledger.CommitRetrying(func(tx *ledger.Tx) error {
 		fresh = 0
 		for _, found := range tx.Changed(c.run.Job, c.job.Input, c.items) {
 			if tx.AddItem(c.run.Job, c.job.Input, found) {

@@ -30,7 +30,7 @@ func (w *work) item(ctx context.Context, it ledger.Item, shared string, then fun
 	} else if n := w.outages.Add(1); n >= int64(max(5, 2*w.job.Input.Concurrency)) {
 		o.NotItsFault, o.Reason = true, fmt.Sprintf("%d items in a row found the provider away, so the rest wait: %s", n, o.Reason)
 	}
-	err := w.set.Ledger.Insist(func(tx *ledger.Tx) error {
+	err := w.set.Ledger.CommitRetrying(func(tx *ledger.Tx) error {
 		switch {
 		case o.NotItsFault && !tx.ReleaseItem(it):
 			return ledger.ErrLost
@@ -73,12 +73,12 @@ func (w *work) attempt(ctx context.Context, it ledger.Item, shared string) conve
 	if skip != "" {
 		return conversation.Outcome{Status: jobs.Skipped, Reason: skip}
 	}
-	kit, release, err := w.kit(ctx)
+	factory, release, err := w.factory(ctx)
 	if err != nil {
 		return stopped(err)
 	}
 	defer release()
-	return converse(ctx, kit, task)
+	return converse(ctx, factory, task)
 }
 
 // task is an item as the hooks leave it, or why they set it aside.

@@ -29,10 +29,10 @@ type Runner struct {
 
 	closing atomic.Bool // no new item starts
 
-	mu       sync.Mutex
-	active   map[*work]context.CancelCauseFunc
-	canceled map[string]error // by run
-	kits     map[string]*sharedKit
+	mu        sync.Mutex
+	active    map[*work]context.CancelCauseFunc
+	canceled  map[string]error // by run
+	factories map[string]*sharedFactory
 }
 
 // work is this process's part in a run.
@@ -151,11 +151,11 @@ func (w *work) slot() time.Time {
 
 // single is a job with no input: one conversation.
 func (w *work) single(ctx context.Context, shared string) ending {
-	kit, release, err := w.kit(ctx)
+	factory, release, err := w.factory(ctx)
 	if err != nil {
 		return failed(err)
 	}
-	outcome := converse(ctx, kit, conversation.Task{Slot: w.slot(), Context: shared})
+	outcome := converse(ctx, factory, conversation.Task{Slot: w.slot(), Context: shared})
 	release()
 	e := ending{Ending: ledger.Ending{Status: outcome.Status, Reason: outcome.Reason, Output: outcome.Output, Verified: outcome.Verified}, hold: outcome.Hold}
 	if outcome.Result == nil {
@@ -163,7 +163,7 @@ func (w *work) single(ctx context.Context, shared string) ending {
 		return e
 	}
 	// The result and its drafts commit together, and the table is made from them.
-	if err := w.set.Ledger.Insist(func(tx *ledger.Tx) error {
+	if err := w.set.Ledger.CommitRetrying(func(tx *ledger.Tx) error {
 		if !tx.Holds(w.run) {
 			return ledger.ErrLost
 		}
@@ -177,13 +177,13 @@ func (w *work) single(ctx context.Context, shared string) ending {
 	return w.withTable(e)
 }
 
-func converse(ctx context.Context, kit *conversation.Kit, task conversation.Task) conversation.Outcome {
-	c, err := kit.Open(task)
+func converse(ctx context.Context, factory *conversation.Factory, task conversation.Task) conversation.Outcome {
+	c, err := factory.Open(task)
 	if err != nil {
 		return conversation.Outcome{Status: jobs.Failed, Reason: err.Error()}
 	}
 	defer c.Close()
-	return c.Say(ctx, kit.Message(task))
+	return c.Say(ctx, factory.Message(task))
 }
 
 func (w *work) post(tx *ledger.Tx, at services.Ref, drafts []jobs.Draft) {

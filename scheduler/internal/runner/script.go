@@ -122,8 +122,8 @@ func (w *work) checked(ctx context.Context) ending {
 	if len(w.job.Checks) > 0 {
 		box := tools.Open(w.job.Box(w.set))
 		defer box.Close()
-		kit := conversation.Kit{Setup: conversation.Setup{Set: w.set, Job: w.job, Run: w.run.ID}}
-		if err := kit.Check(ctx, box, w.at(), 0); err != nil {
+		factory := conversation.Factory{Setup: conversation.Setup{Set: w.set, Job: w.job, Run: w.run.ID}}
+		if err := factory.Check(ctx, box, w.at(), 0); err != nil {
 			return failed(err)
 		}
 	}

@@ -28,7 +28,7 @@ func (r *Runner) Lead(ctx context.Context, id, job string) error {
 	}
 	var run ledger.Run
 	var taken bool
-	err := r.Services.Peek().Ledger.Insist(func(tx *ledger.Tx) error {
+	err := r.Services.Peek().Ledger.CommitRetrying(func(tx *ledger.Tx) error {
 		run, taken = tx.Take(id, stage)
 		run.LastOK = tx.Job(job).LastOK
 		return nil
@@ -60,7 +60,7 @@ func (r *Runner) Lane(ctx context.Context, id string, successor func(*ledger.Tx)
 		return ErrNotHere
 	}
 	var turn ledger.Turn
-	if err := l.Insist(func(tx *ledger.Tx) error {
+	if err := l.CommitRetrying(func(tx *ledger.Tx) error {
 		if turn = w.next(ctx, tx); turn == (ledger.Turn{}) && (errors.Is(context.Cause(ctx), Shutdown) || w.closing.Load()) {
 			successor(tx) // for a node that is not stopping
 		}
@@ -71,7 +71,7 @@ func (r *Runner) Lane(ctx context.Context, id string, successor func(*ledger.Tx)
 	if turn.Item != nil {
 		w.turn(ctx, *turn.Item, shared, successor)
 	} else if turn.Close != nil {
-		w.dropKit()
+		w.dropFactory()
 		w.close(ctx, *turn.Close)
 	}
 	return nil
@@ -81,17 +81,17 @@ func (r *Runner) Lane(ctx context.Context, id string, successor func(*ledger.Tx)
 func (w *work) turn(ctx context.Context, it ledger.Item, shared string, successor func(*ledger.Tx)) {
 	ctx, done := w.until(ctx, func(r *ledger.Reader) bool { return r.LostItem(it) })
 	defer done()
-	kit, release := w.reserveKit()
+	factory, release := w.reserveFactory()
 	defer release()
-	before := kit.outages.Load()
+	before := factory.outages.Load()
 	w.outages.Store(before)
 	w.fault(w.item(ctx, it, shared, successor))
 	if w.outages.Load() > before {
-		kit.outages.Add(1)
+		factory.outages.Add(1)
 	} else {
-		kit.outages.Store(0)
+		factory.outages.Store(0)
 	}
-	w.lingerKit()
+	w.lingerFactory()
 }
 
 // until returns a context that ends once the work is lost. Its commit would be

@@ -38,7 +38,7 @@ func (w *work) writeTable() error {
 		return err
 	}
 	remember := func(stale bool) error {
-		return w.set.Ledger.Insist(func(tx *ledger.Tx) error {
+		return w.set.Ledger.CommitRetrying(func(tx *ledger.Tx) error {
 			tx.SetTable(w.run.Job, digests, stale)
 			return nil
 		})

@@ -124,7 +124,7 @@ func (s *Sender) one(ctx context.Context, name string) (claimed bool) {
 	}
 	var d jobs.Draft
 	count, window := config.RateLimit()
-	if err := set.Ledger.Insist(func(tx *ledger.Tx) error {
+	if err := set.Ledger.CommitRetrying(func(tx *ledger.Tx) error {
 		d, claimed = tx.ClaimDraft(name, count, window)
 		return nil
 	}); err != nil {
@@ -155,7 +155,7 @@ func (s *Sender) one(ctx context.Context, name string) (claimed bool) {
 	if err != nil {
 		d.Reason, level = set.Logs.Redact(err.Error()), "warn"
 	}
-	if err := set.Ledger.Insist(func(tx *ledger.Tx) error {
+	if err := set.Ledger.CommitRetrying(func(tx *ledger.Tx) error {
 		if tx.EndSend(d.ID, d.Status, d.Reason, next) {
 			if channel.RetryAfter(err) > 0 && !next.IsZero() {
 				tx.Postpone(name, next)

@@ -115,7 +115,7 @@ func (j *Journal) NewStep(at Ref, kind, text string, data any) jobs.Step {
 
 // Record adds a line to its run's transcript.
 func (j *Journal) Record(step jobs.Step) {
-	j.Ledger.Later(func(tx *ledger.Tx) error {
+	j.Ledger.QueueBestEffort(func(tx *ledger.Tx) error {
 		tx.AddStep(step)
 		return nil
 	})

@@ -21,7 +21,7 @@ type Person struct {
 	Remember func(entry string) error
 }
 
-// Setup says whose conversations a Kit is for.
+// Setup says whose conversations a Factory is for.
 type Setup struct {
 	Set      *services.Set
 	Job      *catalog.Job
@@ -33,14 +33,14 @@ type Setup struct {
 	Dry      bool     // nothing is written, called outside, or kept in the ledger
 }
 
-// Kit is what the conversations of one run share. Its system prompt and tool list
+// Factory is what the conversations of one run share. Its system prompt and tool list
 // are the same for each of them, so that a provider's prompt cache hits.
-type Kit struct {
+type Factory struct {
 	Setup
 	system  string
 	specs   []llm.Tool
 	tools   map[string]tool
-	purse   budget.Purse
+	meter   budget.Meter
 	review  verifier.Settings
 	briefs  *verifier.Run
 	closers []func()
@@ -48,8 +48,8 @@ type Kit struct {
 }
 
 // Prepare gets a run's tools ready. It starts only the MCP servers that the job names.
-func Prepare(ctx context.Context, s Setup) (_ *Kit, err error) {
-	k := &Kit{Setup: s, review: s.Job.ReviewUnder(s.State), purse: budget.Purse{
+func Prepare(ctx context.Context, s Setup) (_ *Factory, err error) {
+	k := &Factory{Setup: s, review: s.Job.ReviewUnder(s.State), meter: budget.Meter{
 		Ledger: s.Set.Ledger, Job: s.Job.Name, Run: s.Run, Caps: s.Job.Budget, Day: s.Set.DailyCap, Zone: s.Set.Zone,
 	}}
 	defer func() {
@@ -69,7 +69,7 @@ func Prepare(ctx context.Context, s Setup) (_ *Kit, err error) {
 	return k, k.guardBriefs()
 }
 
-func (k *Kit) guardBriefs() (err error) {
+func (k *Factory) guardBriefs() (err error) {
 	place := verifier.Place{Home: k.Set.Home, Workdir: k.Job.Workdir, Job: k.Job.Name, Workdirs: k.Workdirs}
 	switch {
 	case k.Dry:
@@ -92,7 +92,7 @@ func (k *Kit) guardBriefs() (err error) {
 }
 
 // Close ends the run's MCP connections, and reports briefs that its agent wrote.
-func (k *Kit) Close() {
+func (k *Factory) Close() {
 	for _, done := range k.closers {
 		done()
 	}
@@ -108,17 +108,17 @@ func (k *Kit) Close() {
 	}
 }
 
-func (k *Kit) ref(item string) services.Ref {
+func (k *Factory) ref(item string) services.Ref {
 	return services.Ref{Job: k.Job.Name, Run: k.Run, Item: item}
 }
 
-func (k *Kit) find(at services.Ref, f verifier.Finding) {
+func (k *Factory) find(at services.Ref, f verifier.Finding) {
 	if step := k.Set.Finding(at, f); !k.Dry {
 		k.Set.Record(step)
 	}
 }
 
-func (k *Kit) record(at services.Ref, kind, text string, data any) {
+func (k *Factory) record(at services.Ref, kind, text string, data any) {
 	if !k.Dry {
 		k.Set.Record(k.Set.NewStep(at, kind, text, data))
 	}
