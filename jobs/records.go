@@ -140,6 +140,9 @@ type Draft struct {
 	Attempts  int             `json:"attempts"`
 	CreatedAt time.Time       `json:"created_at"`
 	ExpiresAt time.Time       `json:"expires_at"`
+	// Untraced lists the figures, links and addresses in its text that occur in
+	// nothing that the model was given.
+	Untraced []string `json:"untraced"`
 }
 
 // Digest identifies the content that a person sees when they approve.

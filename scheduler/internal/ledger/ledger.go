@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/jonboulle/clockwork"
 )
 
 // Config says where the ledger is.
@@ -20,6 +22,8 @@ type Config struct {
 	ReadOnly bool        // a ledger that does not exist reads as empty and is not made
 	Empty    bool        // no ledger is opened, and this one reads as empty
 	OnError  func(error) // hears of faults that no caller waits for
+	// Clock gives the times that are recorded and compared. Nil is the real clock.
+	Clock clockwork.Clock
 }
 
 // backend is what differs between the two databases.
@@ -58,6 +62,9 @@ func Open(cfg Config) (*Ledger, error) {
 	if l.cfg.OnError == nil {
 		l.cfg.OnError = func(error) {}
 	}
+	if l.cfg.Clock == nil {
+		l.cfg.Clock = clockwork.NewRealClock()
+	}
 	open := openSQLite
 	if cfg.Empty {
 		l.cfg.URL = ""
@@ -94,6 +101,9 @@ func (l *Ledger) Wake() {
 	}
 	l.backend.wakeOthers(l.self)
 }
+
+// Clock is the clock of all code that acts on the ledger's times.
+func (l *Ledger) Clock() clockwork.Clock { return l.cfg.Clock }
 
 // Clustered reports whether the ledger is in PostgreSQL.
 func (l *Ledger) Clustered() bool { return l.cfg.URL != "" }

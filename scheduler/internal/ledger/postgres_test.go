@@ -118,7 +118,7 @@ func TestAFrozenWriterLosesTheLock(t *testing.T) {
 	t.Parallel()
 	cfg := Config{URL: newDatabase(t)}
 	frozen, other := join(t, cfg), join(t, cfg)
-	if err := frozen.Write(func(tx *Tx) error {
+	if err := frozen.Commit(func(tx *Tx) error {
 		tx.Pause("frozen", true)
 		other.write(func(tx *Tx) { tx.Pause("other", true) })
 		return nil

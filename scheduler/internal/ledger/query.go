@@ -9,6 +9,8 @@ import (
 // Reader runs queries. After the first fault its methods do nothing and return
 // zero values, and the Read or Commit that made it reports the fault.
 type Reader struct {
+	Now time.Time // when the read or the transaction began
+
 	l  *Ledger
 	db interface {
 		Query(string, ...any) (*sql.Rows, error)
@@ -19,7 +21,7 @@ type Reader struct {
 
 // Read returns what get finds in the committed ledger. It never writes.
 func Read[T any](l *Ledger, get func(*Reader) T) (T, error) {
-	r := &Reader{l: l, db: l.reads}
+	r := &Reader{Now: l.cfg.Clock.Now(), l: l, db: l.reads}
 	value := get(r)
 	return value, l.backend.explain(r.err)
 }

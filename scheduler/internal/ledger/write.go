@@ -11,7 +11,6 @@ import (
 // changes nothing outside the ledger but through After, or by plain assignment.
 type Tx struct {
 	Reader
-	Now   time.Time
 	tx    *sql.Tx
 	after []func()
 	wake  bool
@@ -195,7 +194,7 @@ func (l *Ledger) attempt(batch []write) (tx *Tx, culprit int, err error) {
 		return nil, -1, l.backend.explain(err)
 	}
 	defer func() { _ = raw.Rollback() }() // nothing, after a commit
-	tx = &Tx{Reader: Reader{l: l, db: raw}, Now: time.Now(), tx: raw}
+	tx = &Tx{Reader: Reader{Now: l.cfg.Clock.Now(), l: l, db: raw}, tx: raw}
 	for i, w := range batch {
 		err := w.change(tx)
 		if tx.err != nil {
