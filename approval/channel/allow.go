@@ -13,17 +13,19 @@ import (
 // Allows reports why a draft's recipient, or list of them, cannot be sent to.
 // A draft that names none goes where the channel itself points.
 func (c Config) Allows(to string) error {
+	mailChannel, isMail := c.sender().(mailer)
 	to = strings.TrimSpace(to)
 	if to == "" {
-		if c.Type == "email" && len(c.To) == 0 {
+		if isMail && !mailChannel.hasDefaultRecipients() {
 			return errors.New("the draft has no recipient; give it one, or set the channel's to")
 		}
 		return nil
 	}
-	if c.Type != "email" && len(c.AllowTo) == 0 {
+	if !isMail && len(c.AllowTo) == 0 {
 		return nil
 	}
-	recipients, err := c.recipients(to)
+
+	recipients, err := splitRecipients(to, isMail)
 	if err != nil || len(c.AllowTo) == 0 {
 		return err
 	}
@@ -35,19 +37,21 @@ func (c Config) Allows(to string) error {
 	return nil
 }
 
-// recipients splits a list, and refuses one that a receiver could read in
+// splitRecipients splits a list, and refuses one that a receiver could read in
 // another way than we do.
-func (c Config) recipients(to string) (all []string, err error) {
+func splitRecipients(to string, isMail bool) (all []string, err error) {
 	bad := fmt.Errorf("recipient %.100q is not a mail address, or a list of them with commas between", to)
 	if strings.ContainsFunc(to, unicode.IsControl) {
 		return nil, bad
 	}
+
 	// Phone numbers, #channels and @handles are no mail addresses.
-	if c.Type != "email" && strings.LastIndexByte(to, '@') <= 0 {
+	if !isMail && strings.LastIndexByte(to, '@') <= 0 {
 		return strings.Split(strings.ReplaceAll(to, ";", ","), ","), nil
 	}
+
 	list, err := mail.ParseAddressList(to)
-	if err != nil || len(list) == 0 || (c.Type != "email" && strings.Count(to, "@") != len(list)) {
+	if err != nil || len(list) == 0 || (!isMail && strings.Count(to, "@") != len(list)) {
 		return nil, bad
 	}
 	for _, a := range list {
@@ -59,11 +63,14 @@ func (c Config) recipients(to string) (all []string, err error) {
 	return all, nil
 }
 
+// matches reports whether an entry of allow_to covers a recipient.
 func matches(pattern, recipient string) bool {
-	pattern, recipient = strings.ToLower(strings.TrimSpace(pattern)), strings.ToLower(strings.TrimSpace(recipient))
+	pattern = strings.ToLower(strings.TrimSpace(pattern))
+	recipient = strings.ToLower(strings.TrimSpace(recipient))
 	if pattern == recipient {
 		return true
 	}
+
 	local, domain, isMail := strings.Cut(recipient, "@")
 	if isMail && local != "" {
 		// Some servers relay a%b@c and b!a@c on to b.
@@ -71,7 +78,9 @@ func matches(pattern, recipient string) bool {
 			return false
 		}
 		if strings.LastIndexByte(pattern, '@') <= 0 {
-			pattern, recipient = strings.TrimPrefix(pattern, "@"), domain
+			// The pattern is a domain.
+			pattern = strings.TrimPrefix(pattern, "@")
+			recipient = domain
 		}
 	}
 	ok, _ := path.Match(pattern, recipient)

@@ -3,7 +3,6 @@ package channel
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"net/http"
 	"net/url"
@@ -14,109 +13,72 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/nightjar-cron/nightjar/jobs"
+	"github.com/nightjar-cron/nightjar/logs/plainjson"
 )
 
 const (
 	maxParts = 30
-	// Between the parts of one message, a throttle is waited out in place.
+	// Between the parts of one message, a rate limit is waited out in place.
 	maxPartWait  = time.Minute
 	maxPartTries = 4
 )
 
-// chat is what differs between chat services.
+// webhookOrBot is the keys of a chat service that takes messages in either way.
+type webhookOrBot struct {
+	endpoint
+	TokenEnv string `yaml:"token_env" doc:"the variable that holds the bot's token."`
+	Channel  string `yaml:"channel" expand:"true" doc:"the channel's id, with token_env."`
+	BaseURL  string `yaml:"base_url" expand:"true" doc:"the API's address, if not the service's own."`
+}
+
+func (c *webhookOrBot) check(report *checker) {
+	c.checkAddress(report)
+	report.webAddress("base_url", c.BaseURL)
+
+	isWebhook := c.hasAddress() && c.TokenEnv == "" && c.Channel == "" && c.BaseURL == ""
+	isBot := !c.hasAddress() && c.TokenEnv != "" && c.Channel != ""
+	if !isWebhook && !isBot {
+		report.fault("type", "type %s posts to a webhook or as a bot; set either url_env (or url), or token_env and channel", report.typeName)
+	}
+}
+
+func (c *webhookOrBot) secrets(getenv func(string) string) []string {
+	address := c.address(getenv)
+	secrets := urlSecrets(address)
+
+	// A chat's webhook has its token as the last part of its path.
+	if u, err := url.Parse(address); err == nil {
+		last := u.Path[strings.LastIndexByte(u.Path, '/')+1:]
+		if len(last) >= 8 {
+			secrets = append(secrets, last)
+		}
+	}
+	return secrets
+}
+
+// apiURL is the address of a call, at base_url if that is set.
+func apiURL(baseURL, usual, path string) string {
+	return strings.TrimRight(cmp.Or(baseURL, usual), "/") + path
+}
+
+// chat posts text to a chat service. Every payload turns link previews off: fetching
+// a link that a model wrote can leak data or trigger whatever the link does.
 type chat struct {
 	request
 	limit   int // UTF-16 units in one message, after escaping
 	escape  func(string) string
 	payload func(text string) map[string]any
-	// verdict reads a 2xx answer, which may still be a refusal.
-	verdict func(answer) *failure
+	// refusal reads a 2xx answer, which may still say that the message was not taken.
+	refusal func(answer) *failure
 }
 
-func newChat(c Config, env Env, limit int) chat {
+func newChat(a attempt, address string, limit int) chat {
 	return chat{
-		request: request{method: http.MethodPost, url: c.address(env.Getenv), header: http.Header{}, timeout: c.Timeout},
+		request: request{method: http.MethodPost, url: address, header: http.Header{}, timeout: a.timeout},
 		limit:   limit,
 		escape:  func(text string) string { return text },
-		verdict: func(answer) *failure { return nil },
+		refusal: func(answer) *failure { return nil },
 	}
-}
-
-func (c Config) token(env Env) string { return strings.TrimSpace(env.Getenv(c.TokenEnv)) }
-
-// Link previews are off in all three: fetching a link that a model wrote can
-// leak data or trigger whatever the link does.
-
-func slack(c Config, env Env) chat {
-	s := newChat(c, env, 4000)
-	// Mentions and links are written in angle brackets, so these three suffice.
-	s.escape = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace
-	s.payload = func(text string) map[string]any {
-		p := map[string]any{"text": text, "mrkdwn": false, "unfurl_links": false, "unfurl_media": false}
-		if c.Channel != "" {
-			p["channel"] = c.Channel
-		}
-		return p
-	}
-	if c.TokenEnv == "" {
-		return s
-	}
-	s.url = c.api("https://slack.com/api", "/chat.postMessage")
-	s.header.Set("Authorization", "Bearer "+c.token(env))
-	s.header.Set("Content-Type", "application/json; charset=utf-8")
-	s.verdict = func(a answer) *failure {
-		kind, code := ErrRefused, gjson.Get(a.body, "error").Str
-		switch code {
-		case "ratelimited", "rate_limited", "service_unavailable", "request_timeout":
-			kind = ErrRetry
-		case "internal_error", "fatal_error": // Slack says that these may follow a partial success
-			kind = ErrUnknown
-		}
-		return unlessOK(a, kind, "Slack answered "+code)
-	}
-	return s
-}
-
-func discord(c Config, env Env) chat {
-	const suppressEmbeds = 1 << 2
-	s := newChat(c, env, 2000)
-	s.payload = func(text string) map[string]any {
-		return map[string]any{"content": text, "allowed_mentions": map[string]any{"parse": []string{}}, "flags": suppressEmbeds}
-	}
-	if c.TokenEnv != "" {
-		s.url = c.api("https://discord.com/api/v10", "/channels/"+url.PathEscape(c.Channel)+"/messages")
-		s.header.Set("Authorization", "Bot "+c.token(env))
-		s.header.Set("User-Agent", "DiscordBot (https://github.com/nightjar-cron/nightjar, 1)")
-	} else if u, err := url.Parse(s.url); err == nil {
-		// Without wait, Discord answers before it has stored the message.
-		query := u.Query()
-		query.Set("wait", "true")
-		u.RawQuery = query.Encode()
-		s.url = u.String()
-	}
-	return s
-}
-
-func telegram(c Config, env Env) chat {
-	s := newChat(c, env, 4096)
-	s.url = c.api("https://api.telegram.org", "/bot"+c.token(env)+"/sendMessage")
-	s.payload = func(text string) map[string]any {
-		// With no parse_mode, nothing in the text is markup.
-		p := map[string]any{"chat_id": c.ChatID, "text": text, "link_preview_options": map[string]any{"is_disabled": true}}
-		if c.ThreadID != "" {
-			p["message_thread_id"] = json.Number(c.ThreadID)
-		}
-		return p
-	}
-	s.verdict = func(a answer) *failure {
-		kind := ErrRefused
-		if code := gjson.Get(a.body, "error_code").Int(); code == http.StatusTooManyRequests || code >= 500 {
-			kind = ErrRetry
-		}
-		return unlessOK(a, kind, "Telegram answered "+gjson.Get(a.body, "description").Str)
-	}
-	return s
 }
 
 // unlessOK reads the field `ok` that Slack's and Telegram's APIs answer with.
@@ -130,75 +92,98 @@ func unlessOK(a answer, kind error, text string) *failure {
 	return fail(ErrUnknown, "the answer does not say whether the message was taken: %s", a.body)
 }
 
-// send posts a draft, in parts if it is long.
-func (s chat) send(ctx context.Context, d jobs.Draft) *failure {
-	text := plainText(d)
-	if d.Subject != "" {
-		text = strings.TrimRight(d.Subject+"\n\n"+text, "\n")
+// send posts a message, in parts if it is long.
+func (c chat) send(ctx context.Context, message outgoing) *failure {
+	text := message.text()
+	if message.Subject != "" {
+		text = strings.TrimRight(message.Subject+"\n\n"+text, "\n")
 	}
-	parts := split(text, s.limit, s.escape)
+
+	parts := split(text, c.limit, c.escape)
 	// The services refuse a message of nothing but white space.
 	parts = slices.DeleteFunc(parts, func(part string) bool { return strings.TrimSpace(part) == "" })
 	if len(parts) == 0 {
 		return fail(ErrRefused, "the message is empty")
 	}
 	if len(parts) > maxParts {
-		return fail(ErrRefused, "the message is too long: it needs %d parts of %d characters, and at most %d are sent; shorten it, or use mail", len(parts), s.limit, maxParts)
+		return fail(ErrRefused, "the message is too long: it needs %d parts of %d characters, and at most %d are sent; shorten it, or use mail", len(parts), c.limit, maxParts)
 	}
-	for i, part := range parts {
-		f := s.post(ctx, part)
-		for try := 1; f != nil && i > 0 && try < maxPartTries && errors.Is(f, ErrRetry) && f.after <= maxPartWait && ctx.Err() == nil; try++ {
-			select {
-			case <-time.After(cmp.Or(f.after, time.Second)):
-				f = s.post(ctx, part)
-			case <-ctx.Done():
-			}
-		}
-		if f != nil && i > 0 {
-			return fail(ErrUnknown, "only %d of %d parts are known to be sent, and a retry sends all again: %s", i, len(parts), f.text)
-		}
-		if f != nil {
-			return f
+
+	if f := c.post(ctx, parts[0]); f != nil {
+		return f
+	}
+	for sent := 1; sent < len(parts); sent++ {
+		if f := c.postLaterPart(ctx, parts[sent]); f != nil {
+			return fail(ErrUnknown, "only %d of %d parts are known to be sent, and a retry sends all again: %s", sent, len(parts), f.text)
 		}
 	}
 	return nil
 }
 
-func (s chat) post(ctx context.Context, text string) *failure {
-	var err error
-	if s.body, err = marshal(s.payload(s.escape(text))); err != nil {
+// postLaterPart retries a sure failure itself, since the caller's retry would repeat the earlier parts.
+func (c chat) postLaterPart(ctx context.Context, part string) *failure {
+	for try := 1; ; try++ {
+		f := c.post(ctx, part)
+		if f == nil || !errors.Is(f, ErrRetry) || try == maxPartTries || f.after > maxPartWait {
+			return f
+		}
+		select {
+		case <-time.After(cmp.Or(f.after, time.Second)):
+		case <-ctx.Done():
+			return f
+		}
+	}
+}
+
+func (c chat) post(ctx context.Context, text string) *failure {
+	body, err := plainjson.Marshal(c.payload(c.escape(text)))
+	if err != nil {
 		return fail(ErrRefused, "%v", err)
 	}
-	a, f := s.do(ctx)
+	c.body = body
+
+	a, f := c.do(ctx)
 	if f != nil {
 		return f
 	}
-	return s.verdict(a)
+	return c.refusal(a)
 }
 
 // split cuts text into parts that fit the limit once escaped, after a line or a
 // word where it can. Joined, the parts are the text.
-func split(text string, limit int, escape func(string) string) (parts []string) {
+func split(text string, limit int, escape func(string) string) []string {
+	var parts []string
 	for text != "" {
-		end, width := len(text), 0
-		for i, r := range text {
-			for _, out := range escape(string(r)) {
-				width += utf16.RuneLen(out)
-			}
-			if width > limit {
-				end = i
-				break
-			}
-		}
+		end := fittingLength(text, limit, escape)
 		if end < len(text) {
-			for _, gap := range []byte{'\n', ' '} {
-				if at := strings.LastIndexByte(text[:end], gap); at >= end/2 {
-					end = at + 1
-					break
-				}
-			}
+			end = lastBreak(text[:end])
 		}
-		parts, text = append(parts, text[:end]), text[end:]
+		parts = append(parts, text[:end])
+		text = text[end:]
 	}
 	return parts
+}
+
+// fittingLength returns how many bytes of text fit into limit UTF-16 units once escaped.
+func fittingLength(text string, limit int, escape func(string) string) int {
+	units := 0
+	for i, r := range text {
+		for _, escaped := range escape(string(r)) {
+			units += utf16.RuneLen(escaped)
+		}
+		if units > limit {
+			return i
+		}
+	}
+	return len(text)
+}
+
+// lastBreak returns the place after the last line or word in the second half of text, or else its end.
+func lastBreak(text string) int {
+	for _, gap := range []byte{'\n', ' '} {
+		if at := strings.LastIndexByte(text, gap); at >= len(text)/2 {
+			return at + 1
+		}
+	}
+	return len(text)
 }

@@ -6,29 +6,58 @@ import (
 	"io/fs"
 	"os/exec"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/nightjar-cron/nightjar/agent/process"
 )
 
-// runCommand gives the record to the operator's command, on its standard input
+// command gives each message to the operator's program, on its standard input
 // only: nothing of a draft reaches a shell.
-func runCommand(ctx context.Context, c Config, env Env, record []byte) *failure {
+type command struct {
+	Command []string          `yaml:"command" doc:"a line for /bin/sh -c, or a list of a program and its arguments."`
+	Env     map[string]string `yaml:"env" expand:"true" secret:"true" doc:"variables to add."`
+}
+
+func (c *command) check(report *checker) {
+	report.require("command", len(c.Command) > 0 && strings.TrimSpace(c.Command[0]) != "", "./scripts/send.sh")
+}
+
+func (c *command) send(ctx context.Context, a attempt) *failure {
 	argv := c.Command
 	if len(argv) == 1 {
 		argv = []string{"/bin/sh", "-c", argv[0]}
 	}
-	environ := slices.Clone(env.Environ)
+
+	environ := slices.Clone(a.env.Environ)
 	if environ == nil {
 		environ = process.BareEnv()
 	}
 	for name, value := range c.Env {
 		environ = append(environ, name+"="+value)
 	}
+
 	res, err := process.Run(ctx, process.Command{
-		Argv: argv, Dir: env.Home, Env: environ, Stdin: append(record, '\n'),
-		Timeout: c.Timeout, MaxOutput: maxAnswer, MergeStderr: true,
+		Argv:        argv,
+		Dir:         a.env.Home,
+		Env:         environ,
+		Stdin:       append(a.message.record, '\n'),
+		Timeout:     a.timeout,
+		MaxOutput:   maxAnswer,
+		MergeStderr: true,
 	})
-	const cannotRun, notFound, signalled = 126, 127, 128
+	return commandFailure(res, err, a.timeout)
+}
+
+// Exit statuses that shells give a meaning.
+const (
+	exitCannotRun = 126
+	exitNotFound  = 127
+	exitSignalled = 128 // plus the signal's number
+)
+
+// commandFailure reads how a command ended. It is nil for a message that was sent.
+func commandFailure(res process.Result, err error, timeout time.Duration) *failure {
 	switch {
 	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) || errors.Is(err, exec.ErrNotFound):
 		return fail(ErrRefused, "%v", err)
@@ -37,13 +66,13 @@ func runCommand(ctx context.Context, c Config, env Env, record []byte) *failure 
 	case err != nil:
 		return fail(ErrUnknown, "the command was stopped: %v", err)
 	case res.TimedOut:
-		return fail(ErrUnknown, "the command did not end within %s: %s", c.Timeout, res.Stdout)
+		return fail(ErrUnknown, "the command did not end within %s: %s", timeout, res.Stdout)
 	case res.ExitCode == 0:
 		return nil
-	case res.ExitCode == cannotRun || res.ExitCode == notFound:
+	case res.ExitCode == exitCannotRun || res.ExitCode == exitNotFound:
 		return fail(ErrRefused, "the command cannot be run (exit status %d): %s", res.ExitCode, res.Stdout)
-	case res.ExitCode > signalled && res.ExitCode <= signalled+64:
-		return fail(ErrUnknown, "the command was killed by signal %d: %s", res.ExitCode-signalled, res.Stdout)
+	case res.ExitCode > exitSignalled && res.ExitCode <= exitSignalled+64:
+		return fail(ErrUnknown, "the command was killed by signal %d: %s", res.ExitCode-exitSignalled, res.Stdout)
 	}
 	return fail(ErrRetry, "the command ended with exit status %d: %s", res.ExitCode, res.Stdout)
 }

@@ -3,11 +3,6 @@
 package channel
 
 import (
-	"cmp"
-	"fmt"
-	"maps"
-	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -23,6 +18,10 @@ type Config struct {
 	Rate     string        `yaml:"rate" doc:"The most sends in a span of time, such as 10/m."`
 	Retry    Retry         `yaml:"retry" doc:"How a sure failure is tried again."`
 	Timeout  time.Duration `yaml:"timeout" doc:"The limit on one try."`
+
+	// The fields from here on repeat the keys of the first seven types, for programs
+	// that read or set them. A type declares its keys in its own file, and a new key
+	// needs no field here.
 
 	URL       string            `yaml:"url" expand:"true" doc:"webhook, slack, discord: the address to post to."`
 	URLEnv    string            `yaml:"url_env" doc:"webhook, slack, discord: the variable that holds that address."`
@@ -52,7 +51,8 @@ type Config struct {
 	ThreadID string `yaml:"thread_id" expand:"true" doc:"telegram: the topic's id in a forum."`
 	BaseURL  string `yaml:"base_url" expand:"true" doc:"slack, discord, telegram: the API's address, if not the service's own."`
 
-	expanded []string // the variables that ${VAR} put into the URL, headers or env
+	decoded  any      // all the keys as they were read: a pointer to a struct of type Keys()
+	expanded []string // the variables that ${VAR} put into keys that are tagged secret
 }
 
 // Retry is a channel's `retry`. The sender applies it.
@@ -63,7 +63,11 @@ type Retry struct {
 
 // Default returns what every channel starts from.
 func Default() Config {
-	return Config{Approval: "required", Retry: Retry{Attempts: 5, Backoff: time.Second}, Timeout: 30 * time.Second}
+	return Config{
+		Approval: "required",
+		Retry:    Retry{Attempts: 5, Backoff: time.Second},
+		Timeout:  30 * time.Second,
+	}
 }
 
 // NeedsApproval reports whether drafts are held for a person.
@@ -81,79 +85,11 @@ func parseRate(text string) (count int, window time.Duration, ok bool) {
 	case "s", "sec", "second", "m", "min", "minute", "h", "hr", "hour", "d", "day":
 		span = "1" + span[:1]
 	}
+
 	count, countErr := strconv.Atoi(number)
 	window, windowErr := strict.Duration(span)
 	if countErr != nil || windowErr != nil || count < 1 || window <= 0 {
 		return 0, 0, false
 	}
 	return count, window, true
-}
-
-// variables lists the `_env` settings that are in use, as key and name.
-func (c Config) variables() (all [][2]string) {
-	for _, v := range [][2]string{{"url_env", c.URLEnv}, {"secret_env", c.SecretEnv}, {"password_env", c.PasswordEnv}, {"token_env", c.TokenEnv}} {
-		if v[1] != "" {
-			all = append(all, v)
-		}
-	}
-	return all
-}
-
-// Check reports a variable that the channel needs and that is not set. Decode
-// does not, since only the process that sends needs the secrets.
-func (c Config) Check(getenv func(string) string) error {
-	for _, v := range c.variables() {
-		if strings.TrimSpace(getenv(v[1])) == "" {
-			return fmt.Errorf("%s, which %s names, is not set; put it in .env", v[1], v[0])
-		}
-	}
-	return nil
-}
-
-// Secrets returns the credentials that the channel uses, to be masked, and the
-// names of the variables that hold them.
-func (c Config) Secrets(getenv func(string) string) (values, names []string) {
-	names = slices.Clone(c.expanded)
-	for _, v := range c.variables() {
-		names = append(names, v[1])
-	}
-	for _, name := range names {
-		values = append(values, strings.TrimSpace(getenv(name)))
-	}
-	for _, name := range slices.Sorted(maps.Keys(c.Headers)) {
-		if words := strings.Fields(c.Headers[name]); len(words) > 0 && secretName(name) {
-			values = append(values, words[len(words)-1])
-		}
-	}
-	if u, err := url.Parse(c.address(getenv)); err == nil {
-		password, _ := u.User.Password()
-		values = append(values, password)
-		for name, given := range u.Query() {
-			if secretName(name) {
-				values = append(values, given...)
-			}
-		}
-		// A chat's webhook has its token as the last part of its path.
-		if last := u.Path[strings.LastIndexByte(u.Path, '/')+1:]; c.Type != "webhook" && len(last) >= 8 {
-			values = append(values, last)
-		}
-	}
-	return slices.DeleteFunc(values, func(v string) bool { return v == "" }), names
-}
-
-func secretName(name string) bool {
-	return slices.ContainsFunc([]string{"auth", "key", "token", "secret", "cookie", "sig"}, func(word string) bool {
-		return strings.Contains(strings.ToLower(name), word)
-	})
-}
-
-func (c Config) address(getenv func(string) string) string {
-	if c.URLEnv != "" {
-		return strings.TrimSpace(getenv(c.URLEnv))
-	}
-	return c.URL
-}
-
-func (c Config) api(usual, path string) string {
-	return strings.TrimRight(cmp.Or(c.BaseURL, usual), "/") + path
 }

@@ -8,23 +8,34 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"github.com/nightjar-cron/nightjar/logs/flock"
 )
 
-// appendFile adds the record as one line, and returns once it is on disk.
-func appendFile(ctx context.Context, c Config, path string, record []byte) *failure {
+// file appends each message to a JSON Lines file.
+type file struct {
+	Path string `yaml:"path" doc:"the JSON Lines file to append to, relative to the home."`
+}
+
+func (c *file) check(report *checker) {
+	report.require("path", c.Path != "", "sent.jsonl")
+}
+
+// send returns once the line is on disk.
+func (c *file) send(ctx context.Context, a attempt) *failure {
+	path := a.env.path(c.Path)
 	f, err := openFile(path)
 	if err != nil {
 		return fail(ErrRetry, "%v", err)
 	}
 	defer f.Close()
+
 	// The lock makes it safe to take back a partial write.
-	for deadline := time.Now().Add(c.Timeout); errors.Is(syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK); {
-		if ctx.Err() != nil || time.Now().After(deadline) {
-			return fail(ErrRetry, "%s is locked by another process", path)
-		}
-		time.Sleep(time.Millisecond)
+	if !lock(ctx, f, a.timeout) {
+		return fail(ErrRetry, "%s is locked by another process", path)
 	}
-	defer syscall.Flock(int(f.Fd()), syscall.LOCK_UN) //nolint:errcheck // Close unlocks too, only later
+	defer flock.Unlock(f)
+
 	info, err := f.Stat()
 	if err != nil {
 		return fail(ErrRetry, "%v", err)
@@ -32,10 +43,14 @@ func appendFile(ctx context.Context, c Config, path string, record []byte) *fail
 	if !info.Mode().IsRegular() {
 		return fail(ErrRefused, "%s is not a regular file; use a command channel for a pipe or a device", path)
 	}
-	line, last := append(record, '\n'), []byte{0}
+
+	// A crash may have left half a line, which must not swallow this one.
+	line := append(a.message.record, '\n')
+	last := []byte{0}
 	if n, _ := f.ReadAt(last, info.Size()-1); n == 1 && last[0] != '\n' {
 		line = append([]byte{'\n'}, line...)
 	}
+
 	if n, err := f.Write(line); err != nil {
 		if n > 0 && f.Truncate(info.Size()) != nil {
 			return fail(ErrUnknown, "%v", err)
@@ -46,6 +61,19 @@ func appendFile(ctx context.Context, c Config, path string, record []byte) *fail
 		return fail(ErrUnknown, "%v", err)
 	}
 	return nil
+}
+
+// lock waits for the file's lock in short steps, so that a stop does not have to
+// sit out the timeout. A file system that has no locks is written to without one.
+func lock(ctx context.Context, f *os.File, timeout time.Duration) bool {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	for errors.Is(flock.Lock(f, 50*time.Millisecond), flock.ErrBusy) {
+		if ctx.Err() != nil {
+			return false
+		}
+	}
+	return true
 }
 
 func openFile(path string) (*os.File, error) {

@@ -6,7 +6,9 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptrace"
+	"net/url"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -17,6 +19,38 @@ const (
 	maxAnswer     = 64 << 10
 	maxRetryAfter = 24 * time.Hour
 )
+
+// endpoint is the pair of keys that give an address to post to.
+type endpoint struct {
+	URL    string `yaml:"url" expand:"true" secret:"true" doc:"the address to post to."`
+	URLEnv string `yaml:"url_env" doc:"the variable that holds that address."`
+}
+
+func (e endpoint) hasAddress() bool { return e.URL != "" || e.URLEnv != "" }
+
+func (e endpoint) address(getenv func(string) string) string {
+	if e.URLEnv != "" {
+		return strings.TrimSpace(getenv(e.URLEnv))
+	}
+	return e.URL
+}
+
+func (e endpoint) checkAddress(report *checker) {
+	if e.URL != "" && e.URLEnv != "" {
+		report.fault("url_env", "url and url_env are both set; keep one")
+	}
+	report.webAddress("url", e.URL)
+}
+
+// isWebAddress reports whether text is an http or https URL with no template in its host.
+func isWebAddress(text string) bool {
+	fixed, _, templated := strings.Cut(text, "{{")
+	u, err := url.Parse(fixed)
+	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return false
+	}
+	return !templated || u.Path != "" || u.RawQuery != ""
+}
 
 // request is one HTTP call with a JSON body.
 type request struct {

@@ -63,3 +63,12 @@ func TestCommand(t *testing.T) {
 		_ = try(t, channel(t, "type: command\nenv: {A: '${SECRET}'}\ncommand: "+command), home, draft(), want)
 	}
 }
+
+func readFile(t *testing.T, path ...string) string {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join(path...))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
+}

@@ -1,17 +1,14 @@
 package channel
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
 	"net/url"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/nightjar-cron/nightjar/jobs"
@@ -43,10 +40,11 @@ func (e Env) path(name string) string {
 	return filepath.Join(e.Home, name)
 }
 
+// failure is a try that is not known to have delivered.
 type failure struct {
-	kind  error
+	kind  error // ErrRetry, ErrRefused or ErrUnknown
 	text  string
-	after time.Duration
+	after time.Duration // the wait that the service asked for
 }
 
 func (f *failure) Error() string { return f.text }
@@ -69,74 +67,33 @@ func Send(ctx context.Context, c Config, env Env, d jobs.Draft) error {
 	if env.Getenv == nil {
 		env.Getenv = os.Getenv
 	}
-	c.Timeout = cmp.Or(c.Timeout, Default().Timeout)
-	f := send(ctx, c, env, d)
+	f := sendOnce(ctx, c, env, d)
 	if f == nil {
 		return nil
 	}
+
 	secrets, _ := c.Secrets(env.Getenv)
-	for _, s := range secrets {
-		if len(s) >= 4 {
-			f.text = strings.NewReplacer(s, "[REDACTED]", url.QueryEscape(s), "[REDACTED]").Replace(f.text)
-		}
-	}
-	// Cut only now, so that no half of a secret is left.
-	const longest = 500
-	if f.text = strings.Join(strings.Fields(f.text), " "); len(f.text) > longest {
-		f.text = f.text[:longest] + "…"
-	}
-	f.text = strings.ToValidUTF8(f.text, "")
+	f.text = printable(f.text, secrets)
 	return f
 }
 
-func send(ctx context.Context, c Config, env Env, d jobs.Draft) *failure {
+func sendOnce(ctx context.Context, c Config, env Env, d jobs.Draft) *failure {
 	if err := cmp.Or(c.Allows(d.To), c.Check(env.Getenv)); err != nil {
 		return fail(ErrRefused, "%v", err)
 	}
 	if err := ctx.Err(); err != nil {
 		return fail(ErrRetry, "stopped before sending: %v", err)
 	}
-	if len(d.Data) == 0 {
-		d.Data = nil
-	}
-	record, err := marshal(d)
+
+	message, err := newOutgoing(c, d)
 	if err != nil {
 		return fail(ErrRefused, "the draft's data is not JSON: %v", err)
 	}
-	switch c.Type {
-	case "webhook":
-		return sendWebhook(ctx, c, env, d, record)
-	case "file":
-		return appendFile(ctx, c, env.path(c.Path), record)
-	case "command":
-		return runCommand(ctx, c, env, record)
-	case "email":
-		return sendMail(ctx, c, env, d)
-	case "slack":
-		return slack(c, env).send(ctx, d)
-	case "discord":
-		return discord(c, env).send(ctx, d)
-	case "telegram":
-		return telegram(c, env).send(ctx, d)
+	s := c.sender()
+	if s == nil {
+		return fail(ErrRefused, "no channel type %q", c.Type)
 	}
-	return fail(ErrRefused, "no channel type %q", c.Type)
-}
-
-func marshal(value any) ([]byte, error) {
-	var b bytes.Buffer
-	encoder := json.NewEncoder(&b)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return bytes.TrimSuffix(b.Bytes(), []byte("\n")), err
-}
-
-// plainText is a draft for people to read: its message, else its data.
-func plainText(d jobs.Draft) string {
-	var b bytes.Buffer
-	if strings.TrimSpace(d.Message) == "" && string(d.Data) != "null" && json.Indent(&b, d.Data, "", "  ") == nil {
-		return b.String()
-	}
-	return strings.ToValidUTF8(d.Message, "\uFFFD")
+	return s.send(ctx, attempt{message: message, env: env, timeout: cmp.Or(c.Timeout, Default().Timeout)})
 }
 
 // cause strips a network error of the URL, which may hold a token, and of the

@@ -26,31 +26,35 @@ func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(ho
 
 // submit hands a letter to the SMTP server. Until its closing dot is sent, the
 // server delivers nothing, so only a silence after that is an unknown outcome.
-func submit(ctx context.Context, c Config, env Env, l letter) *failure {
-	config := &tls.Config{ServerName: c.Host}
-	if c.CAFile != "" {
+func (e *email) submit(ctx context.Context, env Env, l letter) *failure {
+	config := &tls.Config{ServerName: e.Host}
+	if e.CAFile != "" {
 		config.RootCAs = x509.NewCertPool()
-		if pem, err := os.ReadFile(env.path(c.CAFile)); err != nil || !config.RootCAs.AppendCertsFromPEM(pem) {
-			return fail(ErrRefused, "ca_file %s cannot be read as PEM certificates", env.path(c.CAFile))
+		pem, err := os.ReadFile(env.path(e.CAFile))
+		if err != nil || !config.RootCAs.AppendCertsFromPEM(pem) {
+			return fail(ErrRefused, "ca_file %s cannot be read as PEM certificates", env.path(e.CAFile))
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
-	defer cancel()
-	server := net.JoinHostPort(c.Host, strconv.Itoa(c.Port))
+
+	server := net.JoinHostPort(e.Host, strconv.Itoa(e.Port))
 	raw, err := new(net.Dialer).DialContext(ctx, "tcp", server)
 	if err != nil {
 		return fail(ErrRetry, "cannot reach %s: %v", server, cause(err))
 	}
 	defer raw.Close()
-	defer context.AfterFunc(ctx, func() { _ = raw.SetDeadline(time.Now()) })()
+
+	// net/smtp takes no context, so its end is passed on as a deadline.
+	stop := context.AfterFunc(ctx, func() { _ = raw.SetDeadline(time.Now()) })
+	defer stop()
+
 	var conn net.Conn = boundedConn{raw, io.LimitReader(raw, 1<<20)}
-	if c.TLS == tlsImplicit {
+	if e.TLS == tlsImplicit {
 		conn = tls.Client(conn, config)
 	}
 
-	client, err := smtp.NewClient(conn, c.Host)
+	client, err := smtp.NewClient(conn, e.Host)
 	if err == nil {
-		err = openSession(client, c, env, config)
+		err = e.openSession(client, env, config)
 	}
 	var body io.WriteCloser
 	if err == nil {
@@ -62,6 +66,7 @@ func submit(ctx context.Context, c Config, env Env, l letter) *failure {
 	if err := body.Close(); err != nil {
 		return smtpFailure(server, err, ErrUnknown)
 	}
+
 	_ = raw.SetDeadline(time.Now().Add(time.Second))
 	_ = client.Quit() // the mail is accepted, whatever this says
 	return nil
@@ -75,7 +80,8 @@ type boundedConn struct {
 
 func (c boundedConn) Read(p []byte) (int, error) { return c.in.Read(p) }
 
-func openSession(client *smtp.Client, c Config, env Env, config *tls.Config) error {
+// openSession greets the server, starts TLS and logs in.
+func (e *email) openSession(client *smtp.Client, env Env, config *tls.Config) error {
 	name, err := os.Hostname()
 	if err != nil {
 		name = "localhost"
@@ -83,25 +89,27 @@ func openSession(client *smtp.Client, c Config, env Env, config *tls.Config) err
 	if err := client.Hello(name); err != nil {
 		return err
 	}
+
 	offered, _ := client.Extension("STARTTLS")
-	if c.TLS == tlsStart || (c.TLS == "" && (offered || !isLoopback(c.Host))) {
+	if e.TLS == tlsStart || (e.TLS == "" && (offered || !isLoopback(e.Host))) {
 		if !offered {
-			return fail(ErrRefused, "%s does not offer STARTTLS; check port, or set tls: none to send unencrypted", c.Host)
+			return fail(ErrRefused, "%s does not offer STARTTLS; check port, or set tls: none to send unencrypted", e.Host)
 		}
 		if err := client.StartTLS(config); err != nil {
 			return err
 		}
 	}
-	if c.Username == "" {
+
+	if e.Username == "" {
 		return nil
 	}
 	_, mechanisms := client.Extension("AUTH")
 	for _, m := range []string{"PLAIN", "LOGIN"} {
 		if slices.Contains(strings.Fields(strings.ToUpper(mechanisms)), m) {
-			return client.Auth(&login{mechanism: m, username: c.Username, password: env.Getenv(c.PasswordEnv)})
+			return client.Auth(&login{mechanism: m, username: e.Username, password: env.Getenv(e.PasswordEnv)})
 		}
 	}
-	return fail(ErrRefused, "%s offers neither AUTH PLAIN nor LOGIN; check port and tls, or remove username", c.Host)
+	return fail(ErrRefused, "%s offers neither AUTH PLAIN nor LOGIN; check port and tls, or remove username", e.Host)
 }
 
 // writeLetter does all but end the mail: closing the writer does that.
@@ -121,8 +129,8 @@ func writeLetter(client *smtp.Client, l letter) (io.WriteCloser, error) {
 	return body, err
 }
 
-// smtpFailure sorts an error by the server's reply, or as silence if there was none.
-func smtpFailure(server string, err, silence error) *failure {
+// smtpFailure sorts an error by the server's reply, and as withoutReply if there was none.
+func smtpFailure(server string, err, withoutReply error) *failure {
 	if f, ok := errors.AsType[*failure](err); ok {
 		return f
 	}
@@ -136,7 +144,7 @@ func smtpFailure(server string, err, silence error) *failure {
 		}
 		return fail(kind, "%s answered %d %s", server, reply.Code, reply.Msg)
 	}
-	return fail(silence, "the exchange with %s broke off: %v", server, cause(err))
+	return fail(withoutReply, "the exchange with %s broke off: %v", server, cause(err))
 }
 
 // login is AUTH PLAIN or LOGIN. net/smtp lacks the second, which is all that
@@ -160,8 +168,12 @@ func (a *login) Next(_ []byte, more bool) ([]byte, error) {
 	if !more {
 		return nil, nil
 	}
-	if a.step++; a.mechanism == "PLAIN" || a.step > 2 {
+	a.step++
+	if a.mechanism == "PLAIN" || a.step > 2 {
 		return nil, fail(ErrRefused, "the server asks for more than a username and a password")
 	}
-	return []byte([]string{a.username, a.password}[a.step-1]), nil
+	if a.step == 1 {
+		return []byte(a.username), nil
+	}
+	return []byte(a.password), nil
 }

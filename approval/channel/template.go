@@ -12,13 +12,14 @@ import (
 
 	"github.com/nightjar-cron/nightjar/jobs"
 	"github.com/nightjar-cron/nightjar/jobs/strict"
+	"github.com/nightjar-cron/nightjar/logs/plainjson"
 )
 
-// fields is a draft record, decoded.
+// fields is an outgoing message as templates read it.
 type fields = map[string]any
 
 func fieldNames() (names []string) {
-	for f := range reflect.TypeFor[jobs.Draft]().Fields() {
+	for f := range reflect.TypeFor[outgoing]().Fields() {
 		if name, _, _ := strings.Cut(f.Tag.Get("json"), ","); name != "" && name != "-" {
 			names = append(names, name)
 		}
@@ -29,12 +30,16 @@ func fieldNames() (names []string) {
 func fieldsOf(record []byte) (f fields, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(record))
 	decoder.UseNumber() // long ids stay whole
-	if err = decoder.Decode(&f); err == nil && f["data"] == nil {
+	if err := decoder.Decode(&f); err != nil {
+		return nil, err
+	}
+	if f["data"] == nil {
 		f["data"] = fields{}
 	}
-	return f, err
+	return f, nil
 }
 
+// compile parses a template, and refuses a field that no message has.
 func compile(text string) (*jobs.Template, error) {
 	return jobs.ParseTemplate(text, func(path []string) error {
 		if !slices.Contains(fieldNames(), path[0]) {
@@ -52,10 +57,11 @@ func asText(v any) (string, error) {
 	case string:
 		return v, nil
 	}
-	raw, err := marshal(v)
+	raw, err := plainjson.Marshal(v)
 	return string(raw), err
 }
 
+// fillURL fills a URL's template, and percent-encodes each value.
 func fillURL(text string, f fields) (string, error) {
 	if !strings.Contains(text, "{{") {
 		return text, nil
@@ -67,6 +73,7 @@ func fillURL(text string, f fields) (string, error) {
 	if err != nil {
 		return "", err
 	}
+
 	var b strings.Builder
 	err = t.Fill(&b, f, func(v any) (string, error) {
 		s, err := asText(v)
@@ -88,8 +95,9 @@ func fillBody(body any, f fields) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		return marshal(value)
+		return plainjson.Marshal(value)
 	}
+
 	t, err := compile(text)
 	if err != nil {
 		return nil, err
@@ -108,8 +116,9 @@ var errNotJSON = errors.New("it does not give valid JSON; check its quotes and c
 
 // jsonWriter knows whether the next byte falls inside a string.
 type jsonWriter struct {
-	out                 []byte
-	inString, backslash bool
+	out       []byte
+	inString  bool
+	backslash bool // the last byte began an escape
 }
 
 func (w *jsonWriter) Write(p []byte) (int, error) {
@@ -123,16 +132,17 @@ func (w *jsonWriter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// escape writes a value as text inside a string, and as JSON outside one.
 func (w *jsonWriter) escape(v any) (string, error) {
 	if w.backslash {
 		return "", errNotJSON
 	}
 	if !w.inString {
-		raw, err := marshal(v)
+		raw, err := plainjson.Marshal(v)
 		return string(raw), err
 	}
 	s, err := asText(v)
-	raw, _ := marshal(s) // a string always encodes
+	raw, _ := plainjson.Marshal(s) // a string always encodes
 	return string(raw[1 : len(raw)-1]), err
 }
 
@@ -144,11 +154,12 @@ func fillValue(body any, f fields) (filled any, err error) {
 	case map[string]any:
 		object := make(map[string]any, len(body))
 		for key, member := range body {
-			if object[key], err = fillValue(member, f); err != nil {
+			value, err := fillValue(member, f)
+			if err != nil {
 				return nil, err
 			}
-			if object[key] == nil && member != nil {
-				delete(object, key)
+			if value != nil || member == nil {
+				object[key] = value
 			}
 		}
 		return object, nil
@@ -182,22 +193,23 @@ func checkBody(body any) error {
 	case nil:
 		return nil
 	case string:
-		// Only what depends on the draft's data must wait.
-		if _, err := fillBody(body, fields{"data": fields{}}); !errors.Is(err, errNotJSON) || !branches(body) {
-			return err
+		_, err := fillBody(body, fields{"data": fields{}})
+		if errors.Is(err, errNotJSON) && hasBranches(body) {
+			return nil // a real draft may take another branch
 		}
-		return nil
+		return err
 	case map[string]any, []any:
 		return checkValue(body)
 	}
 	return errors.New("it is neither a mapping nor text; write it as a YAML mapping")
 }
 
-func branches(text string) bool {
+func hasBranches(text string) bool {
 	t, err := compile(text)
 	return err == nil && t.Branches()
 }
 
+// checkValue checks each template in a mapping or list.
 func checkValue(value any) (err error) {
 	switch value := value.(type) {
 	case map[string]any:

@@ -3,40 +3,109 @@ package channel
 import (
 	"cmp"
 	"context"
-	"crypto/hmac"
-	"crypto/sha256"
-	"encoding/hex"
+	"maps"
 	"net/http"
+	"slices"
+	"strings"
 
-	"github.com/nightjar-cron/nightjar/jobs"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/nightjar-cron/nightjar/logs/signature"
 )
 
-func sendWebhook(ctx context.Context, c Config, env Env, d jobs.Draft, record []byte) *failure {
-	r := request{method: cmp.Or(c.Method, http.MethodPost), header: http.Header{}, body: record, timeout: c.Timeout}
-	fields, err := fieldsOf(record)
-	if err == nil {
-		r.url, err = fillURL(c.address(env.Getenv), fields)
+// webhook sends each message as one HTTP request with a JSON body.
+type webhook struct {
+	endpoint
+	Method    string            `yaml:"method" doc:"POST, PUT, PATCH or DELETE."`
+	Headers   map[string]string `yaml:"headers" expand:"true" secret:"true" doc:"headers to add."`
+	Body      any               `yaml:"body" doc:"a JSON template, as a mapping or as text; else the draft record."`
+	SecretEnv string            `yaml:"secret_env" doc:"the variable that holds the signing secret."`
+}
+
+func (w *webhook) check(report *checker) {
+	w.checkAddress(report)
+	report.require("url", w.hasAddress(), "https://example.com/hook")
+
+	w.Method = cmp.Or(strings.ToUpper(w.Method), http.MethodPost)
+	if !slices.Contains([]string{"POST", "PUT", "PATCH", "DELETE"}, w.Method) {
+		report.fault("method", "method %q cannot carry a draft; use POST, PUT, PATCH or DELETE", w.Method)
 	}
-	if err == nil && c.Body != nil {
-		r.body, err = fillBody(c.Body, fields)
+
+	for _, name := range slices.Sorted(maps.Keys(w.Headers)) {
+		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(w.Headers[name]) {
+			report.fault("headers", "header %q is not valid; remove line breaks, and spaces in its name", name)
+		} else if strings.Contains(w.Headers[name], "{{") {
+			report.fault("headers", "header %q holds a template; only url and body can", name)
+		}
 	}
+
+	if _, err := compile(w.URL); err != nil {
+		report.fault("url", "url: %v", err)
+	}
+	if err := checkBody(w.Body); err != nil {
+		report.fault("body", "body: %v", err)
+	}
+}
+
+func (w *webhook) secrets(getenv func(string) string) []string {
+	var secrets []string
+	for _, name := range slices.Sorted(maps.Keys(w.Headers)) {
+		// The credential is the last word, as in "Bearer TOKEN".
+		if words := strings.Fields(w.Headers[name]); len(words) > 0 && isSecretName(name) {
+			secrets = append(secrets, words[len(words)-1])
+		}
+	}
+	return append(secrets, urlSecrets(w.address(getenv))...)
+}
+
+func (w *webhook) send(ctx context.Context, a attempt) *failure {
+	address, body, err := w.fillTemplates(a)
 	if err != nil {
 		return fail(ErrRefused, "the channel's template does not fit this draft: %v", err)
 	}
-	for name, value := range c.Headers {
-		r.header.Set(name, value)
-	}
-	r.header.Set("Idempotency-Key", d.ID)
-	// Under Hermes Agent's names too, for receivers written for its outbound hooks.
-	for _, prefix := range []string{"X-Nightjar-", "X-Hermes-"} {
-		r.header.Set(prefix+"Event", "draft")
-		r.header.Set(prefix+"Delivery", d.ID)
-		if c.SecretEnv != "" {
-			mac := hmac.New(sha256.New, []byte(env.Getenv(c.SecretEnv)))
-			mac.Write(r.body)
-			r.header.Set(prefix+"Signature-256", "sha256="+hex.EncodeToString(mac.Sum(nil)))
-		}
+
+	r := request{
+		method:  cmp.Or(w.Method, http.MethodPost),
+		url:     address,
+		header:  w.header(a, body),
+		body:    body,
+		timeout: a.timeout,
 	}
 	_, f := r.do(ctx)
 	return f
+}
+
+func (w *webhook) fillTemplates(a attempt) (address string, body []byte, err error) {
+	values, err := fieldsOf(a.message.record)
+	if err != nil {
+		return "", nil, err
+	}
+	address, err = fillURL(w.address(a.env.Getenv), values)
+	if err != nil {
+		return "", nil, err
+	}
+
+	if w.Body == nil {
+		return address, a.message.record, nil
+	}
+	body, err = fillBody(w.Body, values)
+	return address, body, err
+}
+
+func (w *webhook) header(a attempt, body []byte) http.Header {
+	header := http.Header{}
+	for name, value := range w.Headers {
+		header.Set(name, value)
+	}
+	header.Set("Idempotency-Key", a.message.ID)
+
+	// Under Hermes Agent's names too, for receivers written for its outbound hooks.
+	for _, prefix := range []string{"X-Nightjar-", "X-Hermes-"} {
+		header.Set(prefix+"Event", "draft")
+		header.Set(prefix+"Delivery", a.message.ID)
+		if w.SecretEnv != "" {
+			header.Set(prefix+"Signature-256", signature.Sign(a.env.Getenv(w.SecretEnv), body))
+		}
+	}
+	return header
 }
