@@ -92,8 +92,8 @@ func unlessOK(a answer, kind error, text string) *failure {
 	return fail(ErrUnknown, "the answer does not say whether the message was taken: %s", a.body)
 }
 
-// send posts a message, in parts if it is long.
-func (c chat) send(ctx context.Context, message outgoing) *failure {
+// send posts a message, in parts if it is long. The receipt is that of the first part.
+func (c chat) send(ctx context.Context, message outgoing) (string, *failure) {
 	text := message.text()
 	if message.Subject != "" {
 		text = strings.TrimRight(message.Subject+"\n\n"+text, "\n")
@@ -103,27 +103,28 @@ func (c chat) send(ctx context.Context, message outgoing) *failure {
 	// The services refuse a message of nothing but white space.
 	parts = slices.DeleteFunc(parts, func(part string) bool { return strings.TrimSpace(part) == "" })
 	if len(parts) == 0 {
-		return fail(ErrRefused, "the message is empty")
+		return "", fail(ErrRefused, "the message is empty")
 	}
 	if len(parts) > maxParts {
-		return fail(ErrRefused, "the message is too long: it needs %d parts of %d characters, and at most %d are sent; shorten it, or use mail", len(parts), c.limit, maxParts)
+		return "", fail(ErrRefused, "the message is too long: it needs %d parts of %d characters, and at most %d are sent; shorten it, or use mail", len(parts), c.limit, maxParts)
 	}
 
-	if f := c.post(ctx, parts[0]); f != nil {
-		return f
+	first, f := c.post(ctx, parts[0])
+	if f != nil {
+		return first.receipt(), f
 	}
 	for sent := 1; sent < len(parts); sent++ {
 		if f := c.postLaterPart(ctx, parts[sent]); f != nil {
-			return fail(ErrUnknown, "only %d of %d parts are known to be sent, and a retry sends all again: %s", sent, len(parts), f.text)
+			return first.receipt(), fail(ErrUnknown, "only %d of %d parts are known to be sent, and a retry sends all again: %s", sent, len(parts), f.text)
 		}
 	}
-	return nil
+	return first.receipt(), nil
 }
 
 // postLaterPart retries a sure failure itself, since the caller's retry would repeat the earlier parts.
 func (c chat) postLaterPart(ctx context.Context, part string) *failure {
 	for try := 1; ; try++ {
-		f := c.post(ctx, part)
+		_, f := c.post(ctx, part)
 		if f == nil || !errors.Is(f, ErrRetry) || try == maxPartTries || f.after > maxPartWait {
 			return f
 		}
@@ -135,18 +136,18 @@ func (c chat) postLaterPart(ctx context.Context, part string) *failure {
 	}
 }
 
-func (c chat) post(ctx context.Context, text string) *failure {
+func (c chat) post(ctx context.Context, text string) (answer, *failure) {
 	body, err := plainjson.Marshal(c.payload(c.escape(text)))
 	if err != nil {
-		return fail(ErrRefused, "%v", err)
+		return answer{}, fail(ErrRefused, "%v", err)
 	}
 	c.body = body
 
 	a, f := c.do(ctx)
 	if f != nil {
-		return f
+		return a, f
 	}
-	return c.refusal(a)
+	return a, c.refusal(a)
 }
 
 // split cuts text into parts that fit the limit once escaped, after a line or a

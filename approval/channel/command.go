@@ -23,7 +23,7 @@ func (c *command) check(report *checker) {
 	report.require("command", len(c.Command) > 0 && strings.TrimSpace(c.Command[0]) != "", "./scripts/send.sh")
 }
 
-func (c *command) send(ctx context.Context, a attempt) *failure {
+func (c *command) send(ctx context.Context, a attempt) (string, *failure) {
 	argv := c.Command
 	if len(argv) == 1 {
 		argv = []string{"/bin/sh", "-c", argv[0]}
@@ -46,11 +46,12 @@ func (c *command) send(ctx context.Context, a attempt) *failure {
 		MaxOutput:   maxAnswer,
 		MergeStderr: true,
 	})
-	return commandFailure(res, err, a.timeout)
+	return string(res.Stdout), commandFailure(res, err, a.timeout)
 }
 
-// Exit statuses that shells give a meaning.
+// Exit statuses that have a meaning by convention.
 const (
+	exitTimedOut  = 124 // from timeout(1)
 	exitCannotRun = 126
 	exitNotFound  = 127
 	exitSignalled = 128 // plus the signal's number
@@ -69,6 +70,8 @@ func commandFailure(res process.Result, err error, timeout time.Duration) *failu
 		return fail(ErrUnknown, "the command did not end within %s: %s", timeout, res.Stdout)
 	case res.ExitCode == 0:
 		return nil
+	case res.ExitCode == exitTimedOut:
+		return fail(ErrUnknown, "the command cannot tell whether it sent (exit status %d): %s", res.ExitCode, res.Stdout)
 	case res.ExitCode == exitCannotRun || res.ExitCode == exitNotFound:
 		return fail(ErrRefused, "the command cannot be run (exit status %d): %s", res.ExitCode, res.Stdout)
 	case res.ExitCode > exitSignalled && res.ExitCode <= exitSignalled+64:

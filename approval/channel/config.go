@@ -12,12 +12,13 @@ import (
 
 // Config is an entry of `channels`. Get one from Decode, which checks it.
 type Config struct {
-	Type     string        `yaml:"type" enum:"webhook,file,command,email,slack,discord,telegram" doc:"How drafts leave."`
-	Approval string        `yaml:"approval" enum:"required,none" doc:"Whether a person must approve each draft."`
-	AllowTo  []string      `yaml:"allow_to" doc:"The only recipients: addresses, domains or globs."`
-	Rate     string        `yaml:"rate" doc:"The most sends in a span of time, such as 10/m."`
-	Retry    Retry         `yaml:"retry" doc:"How a sure failure is tried again."`
-	Timeout  time.Duration `yaml:"timeout" doc:"The limit on one try."`
+	Type       string        `yaml:"type" enum:"webhook,file,command,email,slack,discord,telegram" doc:"How drafts leave."`
+	Approval   string        `yaml:"approval" enum:"required,none" doc:"Whether a person must approve each draft."`
+	AllowTo    []string      `yaml:"allow_to" doc:"The only recipients: addresses, domains or globs."`
+	Rate       string        `yaml:"rate" doc:"The most sends in a span of time, such as 10/m."`
+	Retry      Retry         `yaml:"retry" doc:"How a sure failure is tried again."`
+	Timeout    time.Duration `yaml:"timeout" doc:"The limit on one try."`
+	Idempotent bool          `yaml:"idempotent" doc:"A repeat is harmless, so a try that may have arrived is retried too."`
 
 	// The fields from here on repeat the keys of the first seven types, for programs
 	// that read or set them. A type declares its keys in its own file, and a new key

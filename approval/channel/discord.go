@@ -9,7 +9,7 @@ import (
 // discord posts to a webhook, or as a bot.
 type discord struct{ webhookOrBot }
 
-func (d *discord) send(ctx context.Context, a attempt) *failure {
+func (d *discord) send(ctx context.Context, a attempt) (string, *failure) {
 	c := newChat(a, d.address(a.env.Getenv), 2000)
 	c.payload = discordPayload
 

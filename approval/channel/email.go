@@ -87,10 +87,10 @@ func (e *email) checkTLS(report *checker) {
 	}
 }
 
-func (e *email) send(ctx context.Context, a attempt) *failure {
+func (e *email) send(ctx context.Context, a attempt) (string, *failure) {
 	l, err := e.compose(a.message)
 	if err != nil {
-		return fail(ErrRefused, "the mail cannot be written: %v", err)
+		return "", fail(ErrRefused, "the mail cannot be written: %v", err)
 	}
 
 	ctx, cancel := context.WithTimeout(ctx, a.timeout)

@@ -3,10 +3,7 @@ package channel
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"os"
-	"path/filepath"
-	"syscall"
 	"time"
 
 	"github.com/nightjar-cron/nightjar/logs/flock"
@@ -22,17 +19,26 @@ func (c *file) check(report *checker) {
 }
 
 // send returns once the line is on disk.
-func (c *file) send(ctx context.Context, a attempt) *failure {
-	path := a.env.path(c.Path)
-	f, err := openFile(path)
+func (c *file) send(ctx context.Context, a attempt) (string, *failure) {
+	f, err := openToAppend(a.env.path(c.Path), a.env)
+	if errors.Is(err, errAgentLink) {
+		return "", fail(ErrRefused, "%v; remove the link, or give the channel a path outside every workdir", err)
+	}
 	if err != nil {
-		return fail(ErrRetry, "%v", err)
+		return "", fail(ErrRetry, "%v", err)
 	}
 	defer f.Close()
 
+	if failed := appendLine(ctx, f, a); failed != nil {
+		return "", failed
+	}
+	return "appended to " + c.Path, nil
+}
+
+func appendLine(ctx context.Context, f *os.File, a attempt) *failure {
 	// The lock makes it safe to take back a partial write.
 	if !lock(ctx, f, a.timeout) {
-		return fail(ErrRetry, "%s is locked by another process", path)
+		return fail(ErrRetry, "%s is locked by another process", f.Name())
 	}
 	defer flock.Unlock(f)
 
@@ -41,7 +47,7 @@ func (c *file) send(ctx context.Context, a attempt) *failure {
 		return fail(ErrRetry, "%v", err)
 	}
 	if !info.Mode().IsRegular() {
-		return fail(ErrRefused, "%s is not a regular file; use a command channel for a pipe or a device", path)
+		return fail(ErrRefused, "%s is not a regular file; use a command channel for a pipe or a device", f.Name())
 	}
 
 	// A crash may have left half a line, which must not swallow this one.
@@ -74,49 +80,4 @@ func lock(ctx context.Context, f *os.File, timeout time.Duration) bool {
 		}
 	}
 	return true
-}
-
-func openFile(path string) (*os.File, error) {
-	const flags = os.O_RDWR | os.O_APPEND | syscall.O_NONBLOCK
-	if err := makeDirs(filepath.Dir(path)); err != nil {
-		return nil, err
-	}
-	f, err := os.OpenFile(path, flags|os.O_CREATE|os.O_EXCL, 0o640)
-	if errors.Is(err, fs.ErrExist) {
-		return os.OpenFile(path, flags, 0)
-	}
-	if err == nil {
-		settle(path)
-	}
-	return f, err
-}
-
-func makeDirs(dir string) error {
-	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) || dir == filepath.Dir(dir) {
-		return err
-	}
-	if err := makeDirs(filepath.Dir(dir)); err != nil {
-		return err
-	}
-	if err := os.Mkdir(dir, 0o750); err == nil {
-		settle(dir)
-	} else if !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return nil
-}
-
-// settle makes a new name durable. Root also hands it to the folder's owner, so
-// that the service can still write it. Neither is a reason not to send.
-func settle(path string) {
-	parent, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return
-	}
-	defer parent.Close()
-	if info, err := parent.Stat(); err == nil && os.Geteuid() == 0 {
-		owner := info.Sys().(*syscall.Stat_t)
-		_ = os.Lchown(path, int(owner.Uid), int(owner.Gid))
-	}
-	_ = parent.Sync()
 }

@@ -57,6 +57,7 @@ func TestCommand(t *testing.T) {
 		"echo $A >&2; exit 1":     ErrRetry,
 		"no-such-program":         ErrRefused,
 		"[./no-such-program, a]":  ErrRefused,
+		"exit 124":                ErrUnknown,
 		"kill -9 $$":              ErrUnknown,
 		"sleep 60\ntimeout: 50ms": ErrUnknown,
 	} {

@@ -1,11 +1,13 @@
 package channel
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"net/url"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // variable is a key such as token_env, with the name of the variable that it gives.
@@ -107,11 +109,22 @@ func isSecretName(name string) bool {
 // printable makes a receiver's text fit to keep: one short line with no secret in it.
 func printable(text string, secrets []string) string {
 	for _, secret := range secrets {
-		if len(secret) >= 4 {
-			text = strings.NewReplacer(secret, "[REDACTED]", url.QueryEscape(secret), "[REDACTED]").Replace(text)
+		if len(secret) < 4 {
+			continue
+		}
+		// A receiver may quote it as it is, from a URL, or inside JSON.
+		inJSON, _ := json.Marshal(secret) // a string always encodes
+		for _, form := range []string{
+			secret,
+			url.QueryEscape(secret),
+			string(inJSON[1 : len(inJSON)-1]),
+			strings.ReplaceAll(secret, "/", `\/`),
+		} {
+			text = strings.ReplaceAll(text, form, "[REDACTED]")
 		}
 	}
-	text = strings.Join(strings.Fields(text), " ")
+	isGap := func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }
+	text = strings.Join(strings.FieldsFunc(text, isGap), " ")
 
 	// Cut only now, so that no half of a secret is left.
 	const longest = 500

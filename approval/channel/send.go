@@ -16,7 +16,8 @@ import (
 
 // Every error of Send is exactly one of these, by errors.Is.
 var (
-	// ErrRetry means surely not delivered, and worth another try.
+	// ErrRetry means worth another try: surely not delivered, or else the channel
+	// is idempotent. MayHaveArrived tells the two apart.
 	ErrRetry = errors.New("not delivered")
 	// ErrRefused means surely not delivered, and another try would end the same.
 	ErrRefused = errors.New("refused")
@@ -31,6 +32,10 @@ type Env struct {
 	Getenv func(string) string
 	// Environ is a command's environment. Nil means a bare one.
 	Environ []string
+	// AgentWritable lists the absolute paths that some job's agent can write: every
+	// workdir and sandbox.write. A file channel follows no symbolic link below them.
+	// The folders in Home/work count without being listed.
+	AgentWritable []string
 }
 
 func (e Env) path(name string) string {
@@ -45,6 +50,10 @@ type failure struct {
 	kind  error // ErrRetry, ErrRefused or ErrUnknown
 	text  string
 	after time.Duration // the wait that the service asked for
+	// partial means that the receiver named errors, which a repeat would meet again.
+	partial bool
+	// doubtful marks an ErrRetry of an idempotent channel that may have arrived.
+	doubtful bool
 }
 
 func (f *failure) Error() string { return f.text }
@@ -62,36 +71,63 @@ func RetryAfter(err error) time.Duration {
 	return 0
 }
 
-// Send makes one try at delivering a draft. Its error holds no secret.
+// MayHaveArrived reports whether the receiver may have the draft after a try that
+// ended in err. A draft with any such try must not end as failed, whatever its
+// later tries say.
+func MayHaveArrived(err error) bool {
+	if f, ok := errors.AsType[*failure](err); ok && f.doubtful {
+		return true
+	}
+	return errors.Is(err, ErrUnknown)
+}
+
+// Send is Deliver without the receipt.
 func Send(ctx context.Context, c Config, env Env, d jobs.Draft) error {
+	_, err := Deliver(ctx, c, env, d)
+	return err
+}
+
+// Deliver makes one try at delivering a draft. The receipt is the receiver's answer,
+// also to a try that failed, as one short line. Neither it nor the error holds a
+// secret of the channel.
+//
+// On an idempotent channel, a try that may have arrived is ErrRetry while d.Attempts
+// is below c.Retry.Attempts, and ErrUnknown after that.
+func Deliver(ctx context.Context, c Config, env Env, d jobs.Draft) (receipt string, err error) {
 	if env.Getenv == nil {
 		env.Getenv = os.Getenv
 	}
-	f := sendOnce(ctx, c, env, d)
-	if f == nil {
-		return nil
-	}
+	receipt, f := sendOnce(ctx, c, env, d)
 
 	secrets, _ := c.Secrets(env.Getenv)
+	receipt = printable(receipt, secrets)
+	if f == nil {
+		return receipt, nil
+	}
+
+	if c.Idempotent && errors.Is(f, ErrUnknown) && !f.partial && d.Attempts < c.Retry.Attempts {
+		f.kind = ErrRetry
+		f.doubtful = true
+	}
 	f.text = printable(f.text, secrets)
-	return f
+	return receipt, f
 }
 
-func sendOnce(ctx context.Context, c Config, env Env, d jobs.Draft) *failure {
+func sendOnce(ctx context.Context, c Config, env Env, d jobs.Draft) (string, *failure) {
 	if err := cmp.Or(c.Allows(d.To), c.Check(env.Getenv)); err != nil {
-		return fail(ErrRefused, "%v", err)
+		return "", fail(ErrRefused, "%v", err)
 	}
 	if err := ctx.Err(); err != nil {
-		return fail(ErrRetry, "stopped before sending: %v", err)
+		return "", fail(ErrRetry, "stopped before sending: %v", err)
 	}
 
 	message, err := newOutgoing(c, d)
 	if err != nil {
-		return fail(ErrRefused, "the draft's data is not JSON: %v", err)
+		return "", fail(ErrRefused, "the draft's data is not JSON: %v", err)
 	}
 	s := c.sender()
 	if s == nil {
-		return fail(ErrRefused, "no channel type %q", c.Type)
+		return "", fail(ErrRefused, "no channel type %q", c.Type)
 	}
 	return s.send(ctx, attempt{message: message, env: env, timeout: cmp.Or(c.Timeout, Default().Timeout)})
 }

@@ -10,7 +10,7 @@ import (
 // slack posts to an incoming webhook, or as a bot.
 type slack struct{ webhookOrBot }
 
-func (s *slack) send(ctx context.Context, a attempt) *failure {
+func (s *slack) send(ctx context.Context, a attempt) (string, *failure) {
 	c := newChat(a, s.address(a.env.Getenv), 4000)
 	// Mentions and links are written in angle brackets, so these three suffice.
 	c.escape = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace

@@ -26,20 +26,20 @@ func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(ho
 
 // submit hands a letter to the SMTP server. Until its closing dot is sent, the
 // server delivers nothing, so only a silence after that is an unknown outcome.
-func (e *email) submit(ctx context.Context, env Env, l letter) *failure {
+func (e *email) submit(ctx context.Context, env Env, l letter) (string, *failure) {
 	config := &tls.Config{ServerName: e.Host}
 	if e.CAFile != "" {
 		config.RootCAs = x509.NewCertPool()
 		pem, err := os.ReadFile(env.path(e.CAFile))
 		if err != nil || !config.RootCAs.AppendCertsFromPEM(pem) {
-			return fail(ErrRefused, "ca_file %s cannot be read as PEM certificates", env.path(e.CAFile))
+			return "", fail(ErrRefused, "ca_file %s cannot be read as PEM certificates", env.path(e.CAFile))
 		}
 	}
 
 	server := net.JoinHostPort(e.Host, strconv.Itoa(e.Port))
 	raw, err := new(net.Dialer).DialContext(ctx, "tcp", server)
 	if err != nil {
-		return fail(ErrRetry, "cannot reach %s: %v", server, cause(err))
+		return "", fail(ErrRetry, "cannot reach %s: %v", server, cause(err))
 	}
 	defer raw.Close()
 
@@ -61,15 +61,16 @@ func (e *email) submit(ctx context.Context, env Env, l letter) *failure {
 		body, err = writeLetter(client, l)
 	}
 	if err != nil {
-		return smtpFailure(server, err, ErrRetry)
+		return "", smtpFailure(server, err, ErrRetry)
 	}
-	if err := body.Close(); err != nil {
-		return smtpFailure(server, err, ErrUnknown)
+	receipt, err := endLetter(client, body)
+	if err != nil {
+		return "", smtpFailure(server, err, ErrUnknown)
 	}
 
 	_ = raw.SetDeadline(time.Now().Add(time.Second))
 	_ = client.Quit() // the mail is accepted, whatever this says
-	return nil
+	return receipt, nil
 }
 
 // boundedConn limits what a server can make us read.
@@ -112,7 +113,7 @@ func (e *email) openSession(client *smtp.Client, env Env, config *tls.Config) er
 	return fail(ErrRefused, "%s offers neither AUTH PLAIN nor LOGIN; check port and tls, or remove username", e.Host)
 }
 
-// writeLetter does all but end the mail: closing the writer does that.
+// writeLetter does all but end the mail.
 func writeLetter(client *smtp.Client, l letter) (io.WriteCloser, error) {
 	if err := client.Mail(l.from); err != nil {
 		return nil, err
@@ -122,11 +123,27 @@ func writeLetter(client *smtp.Client, l letter) (io.WriteCloser, error) {
 			return nil, err
 		}
 	}
-	body, err := client.Data()
-	if err == nil {
-		_, err = body.Write(l.text)
+
+	// Not client.Data, which drops the last reply, and with it the mail's id in the server's queue.
+	if err := client.Text.PrintfLine("DATA"); err != nil {
+		return nil, err
 	}
+	if _, _, err := client.Text.ReadResponse(354); err != nil {
+		return nil, err
+	}
+	body := client.Text.DotWriter()
+	_, err := body.Write(l.text)
 	return body, err
+}
+
+// endLetter sends the closing dot, and returns the reply that accepts the mail.
+func endLetter(client *smtp.Client, body io.Closer) (string, error) {
+	if err := body.Close(); err != nil {
+		return "", err
+	}
+	const anySuccess = 2
+	code, reply, err := client.Text.ReadResponse(anySuccess)
+	return strconv.Itoa(code) + " " + reply, err
 }
 
 // smtpFailure sorts an error by the server's reply, and as withoutReply if there was none.

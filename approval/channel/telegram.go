@@ -27,7 +27,7 @@ func (t *telegram) check(report *checker) {
 	}
 }
 
-func (t *telegram) send(ctx context.Context, a attempt) *failure {
+func (t *telegram) send(ctx context.Context, a attempt) (string, *failure) {
 	token := strings.TrimSpace(a.env.Getenv(t.TokenEnv))
 	c := newChat(a, apiURL(t.BaseURL, "https://api.telegram.org", "/bot"+token+"/sendMessage"), 4096)
 	c.payload = t.payload
@@ -50,8 +50,11 @@ func (t *telegram) payload(text string) map[string]any {
 
 func telegramRefusal(a answer) *failure {
 	kind := ErrRefused
-	if code := gjson.Get(a.body, "error_code").Int(); code == http.StatusTooManyRequests || code >= 500 {
+	switch code := gjson.Get(a.body, "error_code").Int(); {
+	case code == http.StatusTooManyRequests:
 		kind = ErrRetry
+	case code >= 500: // Telegram may have delivered the message all the same
+		kind = ErrUnknown
 	}
 	return unlessOK(a, kind, "Telegram answered "+gjson.Get(a.body, "description").Str)
 }

@@ -12,8 +12,9 @@ import (
 type sender interface {
 	// check reports what is wrong with the keys, and fills in their defaults.
 	check(*checker)
-	// send makes one try.
-	send(context.Context, attempt) *failure
+	// send makes one try, and returns the receiver's answer. The failure is ErrRetry
+	// or ErrRefused only if the message surely did not arrive.
+	send(context.Context, attempt) (receipt string, f *failure)
 }
 
 // attempt is one try at sending one message.

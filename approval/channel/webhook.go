@@ -58,10 +58,10 @@ func (w *webhook) secrets(getenv func(string) string) []string {
 	return append(secrets, urlSecrets(w.address(getenv))...)
 }
 
-func (w *webhook) send(ctx context.Context, a attempt) *failure {
+func (w *webhook) send(ctx context.Context, a attempt) (string, *failure) {
 	address, body, err := w.fillTemplates(a)
 	if err != nil {
-		return fail(ErrRefused, "the channel's template does not fit this draft: %v", err)
+		return "", fail(ErrRefused, "the channel's template does not fit this draft: %v", err)
 	}
 
 	r := request{
@@ -71,8 +71,11 @@ func (w *webhook) send(ctx context.Context, a attempt) *failure {
 		body:    body,
 		timeout: a.timeout,
 	}
-	_, f := r.do(ctx)
-	return f
+	got, f := r.do(ctx)
+	if f == nil {
+		f = reportedErrors(got)
+	}
+	return got.receipt(), f
 }
 
 func (w *webhook) fillTemplates(a attempt) (address string, body []byte, err error) {

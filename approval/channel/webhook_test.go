@@ -77,13 +77,31 @@ func TestWebhookOutcomes(t *testing.T) {
 		want error
 		wait time.Duration
 	}{
-		"500":      {say(500, "echo "+secret), ErrRetry, 0},
-		"429":      {say(429, "", "Retry-After", "7"), ErrRetry, 7 * time.Second},
-		"400":      {say(400, "no"), ErrRefused, 0},
-		"redirect": {say(307, "", "Location", "/other"), ErrRefused, 0},
-		"504":      {say(504, ""), ErrUnknown, 0},
-		"dropped":  {drop, ErrUnknown, 0},
-		"cut body": {say(200, "half", "Content-Length", "100"), nil, 0},
+		"500":                {say(500, "echo "+secret), ErrUnknown, 0},
+		"502":                {say(502, ""), ErrUnknown, 0},
+		"503":                {say(503, "", "Retry-After", "7"), ErrUnknown, 7 * time.Second},
+		"520":                {say(520, ""), ErrUnknown, 0},
+		"521":                {say(521, ""), ErrRetry, 0},
+		"522":                {say(522, ""), ErrUnknown, 0},
+		"302":                {say(302, "", "Location", "/done"), ErrUnknown, 0},
+		"423":                {say(423, ""), ErrRetry, 2 * time.Second},
+		"477":                {say(477, "", "Retry-After", "600"), ErrRetry, 10 * time.Minute},
+		"403 with a wait":    {say(403, "", "Retry-After", "60"), ErrRetry, time.Minute},
+		"207, all stored":    {say(207, `{"results":[{"id":"1"}],"numErrors":0,"errors":[]}`), nil, 0},
+		"207, some stored":   {say(207, `{"results":[{"id":"1"}],"numErrors":1,"errors":[{"message":"bad"}]}`), ErrUnknown, 0},
+		"207, none stored":   {say(207, `{"results":[],"numErrors":1,"errors":[{"message":"bad"}]}`), ErrRefused, 0},
+		"207, a status each": {say(207, `[{"status":201},{"status":422}]`), ErrUnknown, 0},
+		"207 in XML":         {say(207, `<d:status>HTTP/1.1 403 Forbidden</d:status>`), ErrUnknown, 0},
+		"207, cut off":       {say(207, `{"results":[`, "Content-Length", "100"), ErrUnknown, 0},
+		"200 with errors":    {say(200, `{"data":null,"errors":[{"message":"bad"}]}`), ErrUnknown, 0},
+		"200, not ok":        {say(200, `{"ok":false}`), ErrUnknown, 0},
+		"200, an echo":       {say(200, `{"errors":null,"data":{"errors":["a lead's words"]}}`), nil, 0},
+		"429":                {say(429, "", "Retry-After", "7"), ErrRetry, 7 * time.Second},
+		"400":                {say(400, "no"), ErrRefused, 0},
+		"redirect":           {say(307, "", "Location", "/other"), ErrRefused, 0},
+		"504":                {say(504, ""), ErrUnknown, 0},
+		"dropped":            {drop, ErrUnknown, 0},
+		"cut body":           {say(200, "half", "Content-Length", "100"), nil, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			// The first send would leave a connection for net/http to replay on.

@@ -105,7 +105,7 @@ func TestSureFailureIsRetriedAndThenFailed(t *testing.T) {
 	var up atomic.Bool
 	rec := rig.NewReceiver(t, func(w http.ResponseWriter, _ *http.Request) {
 		if !up.Load() {
-			w.WriteHeader(http.StatusServiceUnavailable)
+			w.WriteHeader(http.StatusTooManyRequests)
 		}
 	})
 	h, _ := newHome(t, qualify, webhook(rec, "retry: {attempts: 4, backoff: 10ms}"), inOrder, export(1))
@@ -114,11 +114,47 @@ func TestSureFailureIsRetriedAndThenFailed(t *testing.T) {
 	h.Must("outbox", "approve", "--all")
 	awaitStatuses(h, "failed")
 	equal(t, len(rec.Bodies()), 4)
-	rig.Contains(t, h.Drafts()[0].Reason, "503")
+	rig.Contains(t, h.Drafts()[0].Reason, "429")
 	up.Store(true)
 	h.Must("outbox", "retry", "--all")
 	awaitStatuses(h, "sent")
 	equal(t, len(rec.Bodies()), 5)
+}
+
+func TestAReceiverThatStoresAndThenFailsGetsOneCopy(t *testing.T) {
+	for _, status := range []int{500, 502, 503, 520} {
+		t.Run(fmt.Sprint(status), func(t *testing.T) {
+			rec := rig.NewReceiver(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) })
+			h, _ := newHome(t, qualify, webhook(rec, "retry: {backoff: 1ms}"), inOrder, export(1))
+			run(h, "leads", jobs.OK)
+
+			h.Try("outbox", "approve", "--all")
+			h.Try("outbox", "retry", "--all")
+			equal(t, statuses(h), "unknown")
+			equal(t, len(rec.Bodies()), 1)
+		})
+	}
+}
+
+func TestAnIdempotentChannelRetriesADoubtfulTry(t *testing.T) {
+	var calls atomic.Int32
+	rec := rig.NewReceiver(t, func(w http.ResponseWriter, _ *http.Request) {
+		if calls.Add(1) != 2 {
+			w.WriteHeader(http.StatusBadGateway)
+		}
+	})
+	h, _ := newHome(t, qualify, webhook(rec, "idempotent: true, retry: {attempts: 3, backoff: 1ms}"), inOrder, export(2))
+	h.Daemon()
+	run(h, "leads", jobs.OK)
+
+	h.Must("outbox", "approve", h.Drafts()[0].ID)
+	awaitStatuses(h, "sent held")
+	equal(t, len(rec.Bodies()), 2)
+
+	// Out of tries, it may still have arrived.
+	h.Must("outbox", "approve", "--all")
+	awaitStatuses(h, "sent unknown")
+	equal(t, len(rec.Bodies()), 2+3)
 }
 
 func TestUnknownIsSentAgainOnlyByAPerson(t *testing.T) {
