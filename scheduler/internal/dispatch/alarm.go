@@ -1,41 +1,89 @@
 package dispatch
 
 import (
+	"errors"
+	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-co-op/gocron/v2"
-
-	"github.com/nightjar-cron/nightjar/jobs/schedule"
+	"github.com/jonboulle/clockwork"
 )
 
-// alarm rings the dispatcher at a slot. It holds one gocron entry, for the
-// schedule that is due next: an entry costs about 10 KB, and one ring serves all.
+// alarm has gocron wake the dispatcher at a slot. It holds a single entry, for the
+// slot that is due next, since an entry for each job would cost about 10 KB a job.
 type alarm struct {
-	ring      func()
-	scheduler gocron.Scheduler
+	clock clockwork.Clock
+	wake  func()
+
+	scheduler gocron.Scheduler // nil until there is a slot to wait for
 	entry     gocron.Job
-	key       string
-	at        time.Time
+	slot      time.Time // of the entry
+	fired     atomic.Bool
 }
 
-func (a *alarm) set(times *schedule.Schedule) (err error) {
-	if a.scheduler == nil {
-		if a.scheduler, err = gocron.NewScheduler(gocron.WithLocation(time.UTC)); err != nil {
-			return err
-		}
-		a.scheduler.Start()
-	}
-	// A fresh entry for each slot, since a suspend leaves an old one's timer behind.
-	at := times.Next(time.Now())
-	if at.IsZero() || a.key == times.Key() && a.at.Equal(at) {
+// set makes gocron call wake at slot. The zero time leaves it with no entry.
+func (a *alarm) set(slot time.Time) error {
+	// An entry that has fired while its slot is still to come was early, because
+	// the wall clock stepped back. It is replaced like any other.
+	fired := a.fired.Swap(false)
+	if slot.Equal(a.slot) && !fired {
 		return nil
 	}
-	if a.entry != nil {
-		_ = a.scheduler.RemoveJob(a.entry.ID()) // gone already, if it had no slot left
+
+	a.clear()
+	if slot.IsZero() {
+		return nil
 	}
-	a.key, a.at = times.Key(), at
-	a.entry, err = a.scheduler.NewJob(gocron.CronJob(a.key, false), gocron.NewTask(a.ring), gocron.WithCronImplementation(wallTimes{times}))
-	return err
+	if err := a.start(); err != nil {
+		return fmt.Errorf("cannot start gocron: %w", err)
+	}
+
+	entry, err := a.scheduler.NewJob(
+		gocron.OneTimeJob(gocron.OneTimeJobStartDateTime(slot)),
+		gocron.NewTask(a.fire),
+		// Without this, gocron drops an entry whose time passes while it is added.
+		gocron.WithStartAtGrace(sweepEvery),
+	)
+	if errors.Is(err, gocron.ErrOneTimeJobStartDateTimePast) {
+		a.wake()
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("cannot give gocron the next slot: %w", err)
+	}
+
+	a.entry = entry
+	a.slot = slot
+	return nil
+}
+
+func (a *alarm) fire() {
+	a.fired.Store(true)
+	a.wake()
+}
+
+// clear removes the entry, if there is one.
+func (a *alarm) clear() {
+	if a.entry != nil {
+		_ = a.scheduler.RemoveJob(a.entry.ID()) // fails only if gocron has dropped it already
+	}
+	a.entry = nil
+	a.slot = time.Time{}
+}
+
+func (a *alarm) start() error {
+	if a.scheduler != nil {
+		return nil
+	}
+
+	scheduler, err := gocron.NewScheduler(gocron.WithClock(a.clock), gocron.WithLocation(time.UTC))
+	if err != nil {
+		return err
+	}
+	scheduler.Start()
+	a.scheduler = scheduler
+	return nil
 }
 
 func (a *alarm) stop() {
@@ -43,10 +91,3 @@ func (a *alarm) stop() {
 		_ = a.scheduler.Shutdown() // its only task never blocks
 	}
 }
-
-// wallTimes gives gocron our schedule's times, in UTC as it needs them.
-type wallTimes struct{ times *schedule.Schedule }
-
-func (wallTimes) IsValid(string, *time.Location, time.Time) error { return nil }
-
-func (w wallTimes) Next(last time.Time) time.Time { return w.times.Next(last).UTC() }

@@ -8,17 +8,21 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/jonboulle/clockwork"
+
 	"github.com/nightjar-cron/nightjar/jobs"
 	"github.com/nightjar-cron/nightjar/jobs/schedule"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/ledger"
 )
 
 const (
-	// sweep is the longest sleep. Timers do not notice a suspend or a clock step,
-	// so the wall clock is read at least this often.
-	sweep = 20 * time.Second
-	// lead is how long before a slot the workers are readied.
-	lead = 300 * time.Millisecond
+	// sweepEvery is the longest sleep. gocron does not notice a suspend or a clock
+	// step, so the wall clock is read at least this often.
+	sweepEvery = 20 * time.Second
+	// retryAfter is the sleep after a pass that failed.
+	retryAfter = time.Second
+	// warmUpLead is how long before a slot the workers are readied.
+	warmUpLead = 300 * time.Millisecond
 	// firstClaimSize is the jobs that keep the workers busy while a burst is claimed.
 	firstClaimSize = 64
 )
@@ -40,7 +44,6 @@ type Config struct {
 	Beat      func()
 	BeatEvery time.Duration
 	OnError   func(error)
-	Now       func() time.Time // nil is the real clock
 }
 
 // group is the jobs that share a schedule and zone.
@@ -60,9 +63,10 @@ type roster struct {
 // Dispatcher claims slots as they come due.
 type Dispatcher struct {
 	cfg          Config
+	clock        clockwork.Clock
 	started      time.Time
 	incoming     atomic.Pointer[roster]
-	rung         chan struct{}
+	woken        chan struct{}
 	alarm        alarm
 	jobs         map[string]*jobs.Job
 	groups       []*group
@@ -73,85 +77,115 @@ type Dispatcher struct {
 
 // New returns a Dispatcher. Slots up to now count as missed.
 func New(cfg Config) *Dispatcher {
-	if cfg.Now == nil {
-		cfg.Now = time.Now
+	clock := cfg.Ledger.Clock()
+	d := &Dispatcher{
+		cfg:     cfg,
+		clock:   clock,
+		started: clock.Now().Round(0),
+		woken:   make(chan struct{}, 1),
 	}
-	d := &Dispatcher{cfg: cfg, started: cfg.Now().Round(0), rung: make(chan struct{}, 1)}
-	d.alarm.ring = d.ring
+	d.alarm.clock = clock
+	d.alarm.wake = d.wake
 	return d
 }
 
 // SetJobs replaces the jobs. Broken ones keep their place in their schedule.
 func (d *Dispatcher) SetJobs(all map[string]*jobs.Job, broken []string) {
-	d.incoming.Store(&roster{all, broken, d.cfg.Now()})
-	d.ring()
+	d.incoming.Store(&roster{all, broken, d.clock.Now()})
+	d.wake()
 }
 
-func (d *Dispatcher) ring() {
+func (d *Dispatcher) wake() {
 	select {
-	case d.rung <- struct{}{}:
+	case d.woken <- struct{}{}:
 	default:
 	}
 }
 
-// Run dispatches until ctx ends. ready is called after the first look.
+// Run dispatches until ctx ends. ready is called after the first pass.
 func (d *Dispatcher) Run(ctx context.Context, ready func()) {
 	defer d.alarm.stop()
-	timer := time.NewTimer(sweep)
+
+	// This timer is never set for a slot. gocron alone wakes the loop for those.
+	timer := d.clock.NewTimer(sweepEvery)
 	defer timer.Stop()
+
 	for ctx.Err() == nil {
-		wait := sweep
-		if err := d.Look(); err != nil {
+		sleep, err := d.pass()
+		if err != nil {
 			d.cfg.OnError(err)
-			wait = time.Second
-		} else {
-			wait = d.rest(wait)
+			sleep = retryAfter
 		}
+		if d.cfg.BeatEvery > 0 {
+			sleep = min(sleep, d.cfg.BeatEvery)
+		}
+		timer.Reset(sleep)
+
 		if ready != nil {
 			ready()
 			ready = nil
 		}
-		if d.cfg.Beat(); d.cfg.BeatEvery > 0 {
-			wait = min(wait, d.cfg.BeatEvery)
-		}
-		timer.Reset(wait)
+		d.cfg.Beat()
+
 		select {
 		case <-ctx.Done():
-		case <-d.rung:
+		case <-d.woken:
 		case <-d.cfg.Wake:
-		case <-timer.C:
+		case <-timer.Chan():
 		}
 	}
 }
 
-// rest sets the alarm for the next slot, and returns how long the loop may sleep.
-func (d *Dispatcher) rest(wait time.Duration) time.Duration {
-	for _, at := range []time.Time{d.cfg.Chores(), d.queued} {
+// pass does all that is due and sets the alarm for the next slot. It returns how
+// long the loop may sleep before it has work other than a slot.
+func (d *Dispatcher) pass() (sleep time.Duration, err error) {
+	if err := d.Look(); err != nil {
+		return 0, err
+	}
+	nextChore := d.cfg.Chores()
+
+	slot := d.nextSlot()
+	nextWarmUp := d.warmUp(slot)
+	if err := d.alarm.set(slot); err != nil {
+		return 0, err
+	}
+
+	sleep = sweepEvery
+	for _, at := range []time.Time{nextChore, nextWarmUp, d.queued} {
 		if !at.IsZero() {
-			wait = min(wait, at.Sub(d.cfg.Now()))
+			sleep = min(sleep, d.clock.Until(at))
 		}
 	}
-	var soonest *group
+	return sleep, nil
+}
+
+// nextSlot is the earliest coming slot of any job, or the zero time.
+func (d *Dispatcher) nextSlot() time.Time {
+	var earliest time.Time
 	for _, g := range d.groups {
-		if !g.next.IsZero() && (soonest == nil || g.next.Before(soonest.next)) {
-			soonest = g
+		if !g.next.IsZero() && (earliest.IsZero() || g.next.Before(earliest)) {
+			earliest = g.next
 		}
 	}
-	if soonest == nil {
-		return wait
+	return earliest
+}
+
+// warmUp calls Soon once when slot is near. Until then it returns the time for that.
+func (d *Dispatcher) warmUp(slot time.Time) (next time.Time) {
+	if slot.IsZero() || slot.Equal(d.preparedSlot) {
+		return time.Time{}
 	}
-	left := soonest.next.Sub(d.cfg.Now())
-	if left > 2*lead {
-		return min(wait, left-lead)
+	if d.clock.Until(slot) > 2*warmUpLead {
+		return slot.Add(-warmUpLead)
 	}
-	if !d.preparedSlot.Equal(soonest.next) {
-		d.preparedSlot = soonest.next
-		d.cfg.Soon(d.dueAt(soonest.next))
-	}
-	if err := d.alarm.set(soonest.times); err != nil {
-		d.cfg.OnError(err)
-	}
-	return min(wait, left+20*time.Millisecond) // in case the alarm is early, or was set too late
+
+	d.preparedSlot = slot
+	d.cfg.Soon(d.dueAt(slot))
+
+	// gocron counts down from when it got the entry, and misses any suspend or
+	// clock step since. A new entry is right by the wall clock.
+	d.alarm.clear()
+	return time.Time{}
 }
 
 func (d *Dispatcher) dueAt(slot time.Time) (due []*jobs.Job) {
@@ -172,7 +206,7 @@ func (d *Dispatcher) Look() error {
 			return err
 		}
 	}
-	now := d.cfg.Now().Round(0)
+	now := d.clock.Now().Round(0)
 	if now.Before(d.started) {
 		d.started = now // the clock stepped back, and we have been here all along
 	}

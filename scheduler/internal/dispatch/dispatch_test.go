@@ -7,26 +7,29 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jonboulle/clockwork"
+
 	"github.com/nightjar-cron/nightjar/jobs"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/ledger"
 )
 
 // bench is dispatchers on a real ledger, under a clock that the test moves.
 type bench struct {
-	t    *testing.T
-	home string
-	now  time.Time
-	seen int
+	t     *testing.T
+	home  string
+	clock *clockwork.FakeClock
+	seen  int
 	*ledger.Ledger
 }
 
 func newBench(t *testing.T, start string) *bench {
 	b := &bench{t: t, home: t.TempDir()}
-	var err error
-	if b.now, err = time.Parse(time.RFC3339, start); err != nil {
+	now, err := time.Parse(time.RFC3339, start)
+	if err != nil {
 		t.Fatal(err)
 	}
-	if b.Ledger, err = ledger.Open(ledger.Config{Home: b.home}); err == nil {
+	b.clock = clockwork.NewFakeClockAt(now)
+	if b.Ledger, err = ledger.Open(ledger.Config{Home: b.home, Clock: b.clock}); err == nil {
 		err = b.Join(true, func() {})
 	}
 	if err != nil {
@@ -38,7 +41,7 @@ func newBench(t *testing.T, start string) *bench {
 
 // start is a daemon's start. Its runs end as soon as they begin.
 func (b *bench) start(keys string) *Dispatcher {
-	d := New(Config{Ledger: b.Ledger, Reap: func(*ledger.Tx) {}, Now: func() time.Time { return b.now }, Admission: Admission{
+	d := New(Config{Ledger: b.Ledger, Reap: func(*ledger.Tx) {}, Admission: Admission{
 		Launch: func(*ledger.Tx, ledger.Run) {}, Ended: func(jobs.Run) {},
 	}})
 	b.edit(d, keys)
@@ -57,7 +60,7 @@ func (b *bench) edit(d *Dispatcher, keys string) {
 // after moves the clock, lets the dispatcher work, and checks the new records.
 func (b *bench) after(step time.Duration, d *Dispatcher, want ...string) {
 	b.t.Helper()
-	b.now = b.now.Add(step)
+	b.clock.Advance(step)
 	for busy := true; busy; {
 		err := d.Look()
 		if err == nil {
@@ -80,7 +83,7 @@ func (b *bench) after(step time.Duration, d *Dispatcher, want ...string) {
 		got = append(got, strings.TrimSpace(fmt.Sprintf("%s %s %s", run.ScheduledAt.Format("15:04"), run.Trigger, run.Reason)))
 	}
 	if b.seen = len(runs); !slices.Equal(got, want) {
-		b.t.Fatalf("at %s: got %q, want %q", b.now, got, want)
+		b.t.Fatalf("at %s: got %q, want %q", b.clock.Now(), got, want)
 	}
 }
 
@@ -97,7 +100,8 @@ func TestMissedSlotsFollowCatchUp(t *testing.T) {
 			d := b.start(keys)
 			b.after(0, d)
 			b.after(30*time.Minute, d, "01:00 schedule")
-			if b.now = b.now.Add(3*time.Hour + 10*time.Minute); cause == "restart" {
+			b.clock.Advance(3*time.Hour + 10*time.Minute)
+			if cause == "restart" {
 				d = b.start(keys)
 			}
 			b.after(0, d, want...)
@@ -109,7 +113,7 @@ func TestMissedSlotsFollowCatchUp(t *testing.T) {
 func TestASlotWithNoDaemonIsMissedHoweverRecent(t *testing.T) {
 	b := newBench(t, "2026-01-05T00:59:59Z")
 	b.after(0, b.start(hourly+", catch_up: none"))
-	b.now = b.now.Add(1100 * time.Millisecond)
+	b.clock.Advance(1100 * time.Millisecond)
 	b.after(0, b.start(hourly+", catch_up: none"), "01:00 schedule missed 1 slot")
 }
 
@@ -141,7 +145,7 @@ func TestAClockThatWasFarAheadStopsNothing(t *testing.T) {
 	b := newBench(t, "2036-01-05T00:30:00Z")
 	d := b.start(hourly)
 	b.after(0, d)
-	b.now = b.now.AddDate(-10, 0, 0)
+	b.clock.Advance(b.clock.Until(b.clock.Now().AddDate(-10, 0, 0)))
 	b.after(0, d)
 	b.after(30*time.Minute, d, "01:00 schedule")
 }
@@ -178,7 +182,7 @@ func TestDaylightSavingFiresOnce(t *testing.T) {
 func TestABurstIsClaimedWholeAndOnce(t *testing.T) {
 	b := newBench(t, "2026-01-05T00:59:59.9Z")
 	defaults, _ := jobs.NewDefaults(b.home, "UTC", "", nil, nil)
-	all, launches, preparedSlot := map[string]*jobs.Job{}, map[string]int{}, 0
+	all, launches, prepared := map[string]*jobs.Job{}, map[string]int{}, 0
 	for i := range 3 * firstClaimSize {
 		job, _, err := defaults.Parse(fmt.Sprintf("jobs/j%d.yaml", i), fmt.Appendf(nil, "{prompt: x, overlap: queue, schedule: '0 1,%d * * *'}", 2+i%5))
 		if err != nil {
@@ -187,20 +191,19 @@ func TestABurstIsClaimedWholeAndOnce(t *testing.T) {
 		all[job.Name] = job
 	}
 	d := New(Config{
-		Ledger: b.Ledger, Reap: func(*ledger.Tx) {}, Now: func() time.Time { return b.now }, Chores: func() (none time.Time) { return none },
-		Soon: func(due []*jobs.Job) { preparedSlot += len(due) }, Admission: Admission{Launch: func(_ *ledger.Tx, run ledger.Run) { launches[run.Job]++ }},
+		Ledger: b.Ledger, Reap: func(*ledger.Tx) {}, Chores: func() (none time.Time) { return none },
+		Soon: func(due []*jobs.Job) { prepared += len(due) }, Admission: Admission{Launch: func(_ *ledger.Tx, run ledger.Run) { launches[run.Job]++ }},
 	})
 	defer d.alarm.stop()
 	d.SetJobs(all, nil)
 	for _, step := range []time.Duration{0, 0, time.Second, time.Second} {
-		b.now = b.now.Add(step)
-		if err := d.Look(); err != nil {
+		b.clock.Advance(step)
+		if _, err := d.pass(); err != nil {
 			t.Fatal(err)
 		}
-		d.rest(sweep)
 	}
 	runs, _ := ledger.Read(b.Ledger, func(r *ledger.Reader) []ledger.Run { return r.Open("") })
-	if n := len(all); len(launches) != n || len(runs) != n || preparedSlot != n {
-		t.Errorf("of %d jobs, %d were preparedSlot and %d launched, in %d runs", n, preparedSlot, len(launches), len(runs))
+	if n := len(all); len(launches) != n || len(runs) != n || prepared != n {
+		t.Errorf("of %d jobs, %d were prepared and %d launched, in %d runs", n, prepared, len(launches), len(runs))
 	}
 }
