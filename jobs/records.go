@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"time"
+
+	"github.com/tidwall/gjson"
 )
 
 // RunStatus is how a run stands. It comes from what was recorded, never from
@@ -149,6 +151,23 @@ type Draft struct {
 func (d Draft) Digest() string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q %q", d.Channel, d.To, d.Subject, d.Message, d.Data, d.InReplyTo))
 	return hex.EncodeToString(sum[:16])
+}
+
+// Texts lists all that a receiver would read: the recipient, the subject, the message
+// and each value of the data.
+func (d Draft) Texts() []string {
+	texts := []string{d.To, d.Subject, d.Message}
+	var add func(_, value gjson.Result) bool
+	add = func(_, value gjson.Result) bool {
+		if value.IsObject() || value.IsArray() {
+			value.ForEach(add)
+		} else {
+			texts = append(texts, value.String())
+		}
+		return true
+	}
+	gjson.ParseBytes(d.Data).ForEach(add)
+	return texts
 }
 
 // Step is one line of a run's transcript.

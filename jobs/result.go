@@ -19,6 +19,7 @@ import (
 type Result struct {
 	Schema   yaml.Node    `yaml:"schema" doc:"The JSON Schema of submit_result's arguments."`
 	Grounded []string     `yaml:"grounded" doc:"Properties whose values must occur in the item or in a tool result."`
+	Traced   []string     `yaml:"traced" doc:"Texts whose figures, links and addresses must have a source, or their drafts are held."`
 	Table    string       `yaml:"table" doc:"A .csv, .jsonl or .xlsx file with a row for each item."`
 	Send     []ResultSend `yaml:"send" doc:"Drafts made from the accepted result."`
 
@@ -36,23 +37,10 @@ func (r *Result) Parameters() json.RawMessage { return r.json }
 // Columns lists the schema's properties in the order written.
 func (r *Result) Columns() []string { return r.columns }
 
-// Validate holds a submitted result to the schema.
-func (r *Result) Validate(result json.RawMessage) error {
-	var value any
-	if err := json.Unmarshal(result, &value); err != nil {
-		return err
-	}
-	if err := r.resolved.Validate(value); err != nil {
-		text := strings.NewReplacer("validating root: ", "", "validating /properties/", "", "/properties/", ".").Replace(err.Error())
-		return errors.New(text)
-	}
-	return nil
-}
-
 func (r *Result) compile(j *Job) error {
 	at := func(path ...string) []string { return append([]string{"result"}, path...) }
 	if len(r.Schema.Content) == 0 {
-		if r.Table != "" || len(r.Grounded) > 0 || len(r.Send) > 0 || r.Schema.Value != "" {
+		if r.Table != "" || len(r.Grounded) > 0 || len(r.Traced) > 0 || len(r.Send) > 0 || r.Schema.Value != "" {
 			return j.Errorf(at("schema"), "result needs a schema; add schema: {type: object, properties: {...}}")
 		}
 		return nil
@@ -78,10 +66,8 @@ func (r *Result) compile(j *Job) error {
 	}
 	r.json, r.columns = out.Bytes(), strict.Keys(strict.Lookup(&r.Schema, "properties"))
 	r.Schema = yaml.Node{}
-	for _, name := range r.Grounded {
-		if first, _, _ := strings.Cut(name, "."); !slices.Contains(r.columns, first) {
-			return j.Errorf(at("grounded"), "result.grounded %q is not a property of the schema; %s", name, strict.Suggest(first, r.columns))
-		}
+	if err := errors.Join(r.checkNames(j, "grounded", r.Grounded), r.checkNames(j, "traced", r.Traced)); err != nil {
+		return err
 	}
 	if ext := strings.ToLower(filepath.Ext(r.Table)); r.Table != "" && ext != ".csv" && ext != ".jsonl" && ext != ".xlsx" {
 		return j.Errorf(at("table"), "result.table %q is of no known kind; end it in .csv, .jsonl or .xlsx", r.Table)
@@ -90,6 +76,17 @@ func (r *Result) compile(j *Job) error {
 	for i := range r.Send {
 		if err := r.Send[i].compile(r.columns); err != nil {
 			return j.Errorf(at("send"), "result.send, entry %d: %w", i+1, err)
+		}
+	}
+	return nil
+}
+
+// checkNames refuses a name in one of the result's lists that is not in its schema.
+func (r *Result) checkNames(j *Job, key string, names []string) error {
+	for _, name := range names {
+		first, _, _ := strings.Cut(name, ".")
+		if !slices.Contains(r.columns, first) {
+			return j.Errorf([]string{"result", key}, "result.%s %q is not a property of the schema; %s", key, name, strict.Suggest(first, r.columns))
 		}
 	}
 	return nil
