@@ -123,6 +123,8 @@ func (h Outbox) Edit(shown, edited jobs.Draft) (d jobs.Draft, err error) {
 			return err
 		}
 		d.To, d.Subject, d.Message, d.Data, d.ExpiresAt = edited.To, edited.Subject, edited.Message, data.Bytes(), tx.Now.Add(set.DraftExpiry)
+		text := strings.Join(d.Texts(), "\n")
+		d.Untraced = slices.DeleteFunc(d.Untraced, func(figure string) bool { return !strings.Contains(text, figure) })
 		tx.EditDraft(d)
 		d, _ = tx.Draft(d.ID)
 		tx.After(func() { set.DraftEvent("info", "draft_edit", d) })

@@ -36,6 +36,7 @@ input:
 result:
   table: posts.csv
   grounded: [key_quote, link]
+  traced: [thread, linkedin, newsletter]   # a figure or link that no source has goes back to the model once
   schema:                        # a piece that is too long goes back to the model
     type: object
     additionalProperties: false

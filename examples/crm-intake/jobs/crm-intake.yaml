@@ -43,6 +43,7 @@ input:
 result:
   table: leads.csv
   grounded: [email, phone]
+  traced: [subject, follow_up]   # a price, link or number that no source has goes back to the model once
   schema:
     type: object
     additionalProperties: false

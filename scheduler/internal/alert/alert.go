@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/nightjar-cron/nightjar/jobs"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/ledger"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/services"
@@ -22,7 +24,12 @@ func Run(tx *ledger.Tx, set *services.Set, channels []string, run jobs.Run) {
 	case run.Status.Failure() && tx.OpenAlert(run.Job, "run", signature(string(run.Status), run.Reason)):
 		post(tx, set, channels, at, data, fmt.Sprintf("%s ended %s", run.Job, run.Status), run.Reason+"\nSee: nightjar show "+run.ID)
 	case run.Status == jobs.OK && tx.CloseAlerts(run.Job, "run"):
-		post(tx, set, channels, at, data, run.Job+" recovered", "its last run ended ok.")
+		subject, detail := run.Job+" recovered", "its last run ended ok."
+		if parked := tx.Parked(run.Job); parked > 0 {
+			subject = fmt.Sprintf("%s runs again, with %s parked", run.Job, english.Plural(parked, "item", ""))
+			detail += " See: nightjar items retry " + run.Job
+		}
+		post(tx, set, channels, at, data, subject, detail)
 	}
 }
 

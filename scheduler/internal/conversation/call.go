@@ -10,6 +10,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
+
+	"github.com/nightjar-cron/nightjar/logs/plainjson"
+	"github.com/nightjar-cron/nightjar/scheduler/internal/trace"
+
 	"github.com/nightjar-cron/nightjar/agent/llm"
 	"github.com/nightjar-cron/nightjar/agent/tools"
 	"github.com/nightjar-cron/nightjar/hooks"
@@ -36,15 +41,39 @@ func failure(status string, err error) result {
 // call runs a call of the agent or a sub-agent, and notes what it can ground.
 func (c *Conversation) call(ctx context.Context, s *speaker, call llm.ToolCall) string {
 	s.calls = append(s.calls, call.Name)
-	grounding := len(c.Job.Result.Grounded) > 0 && call.Name != catalog.SubmitResult && call.Name != catalog.SendMessage
-	if args, _ := decodeObject([]byte(call.Arguments)); grounding && !searches(call.Name, args) {
-		c.sources = append(c.sources, source{text: strings.Join(leaves(args, nil), "\n"), written: true})
+	isOutput := call.Name == catalog.SubmitResult || call.Name == catalog.SendMessage
+	args, _ := decodeObject([]byte(call.Arguments)) // guarded reports broken arguments
+	if !isOutput && !searches(call.Name, args) {
+		written := trace.Source{Text: strings.Join(leaves(args, nil), "\n"), ByModel: true}
+		c.sources = append(c.sources, written)
+		c.figureSources = append(c.figureSources, written)
 	}
+
 	r := c.guarded(ctx, s, call, false)
-	if grounding {
-		c.sources = append(c.sources, source{text: r.data})
+	if !isOutput {
+		c.sources = append(c.sources, trace.Source{Text: r.data})
+		c.figureSources = append(c.figureSources, trace.Source{Text: c.withoutEarlierResults(call.Name, args, r)})
 	}
 	return r.text
+}
+
+// withoutEarlierResults is a tool's data, less what it read from the job's own results.
+func (c *Conversation) withoutEarlierResults(tool string, args fields, r result) string {
+	data := r.data
+	if path, ok := args["path"].(string); ok && c.holdsEarlierResults(path) {
+		return ""
+	}
+	if command, ok := args["command"].(string); ok && slices.ContainsFunc(strings.Fields(command), c.holdsEarlierResults) {
+		return ""
+	}
+	if tool == "search_files" {
+		for _, match := range gjson.Get(r.text, "matches").Array() {
+			if c.holdsEarlierResults(match.Get("path").Str) {
+				data = strings.Replace(data, strings.TrimSpace(match.Get("content").Str), "", 1)
+			}
+		}
+	}
+	return data
 }
 
 // guarded is the one path of every tool call: hooks, the gate, the phase gate,
@@ -114,7 +143,7 @@ func (c *Conversation) run(ctx context.Context, s *speaker, call llm.ToolCall, a
 	r, t := result{status: "ok"}, c.tools[call.Name]
 	switch {
 	case call.Name == catalog.SubmitResult:
-		r.text, err = c.submit(call, args)
+		r.text, err = c.submit(call)
 	case call.Name == catalog.SendMessage:
 		r.text, err = c.stageMessage(args)
 	case call.Name == catalog.DelegateTask:
@@ -129,9 +158,8 @@ func (c *Conversation) run(ctx context.Context, s *speaker, call llm.ToolCall, a
 		r.text, err = t.server.Call(ctx, call.Name, args)
 		r.outside, r.data = true, tools.Data(call.Name, r.text)
 	default:
-		if r.text, err = c.box.Call(ctx, call.Name, args); len(c.Job.Result.Grounded) > 0 {
-			r.data = tools.Data(call.Name, r.text)
-		}
+		r.text, err = c.box.Call(ctx, call.Name, args)
+		r.data = tools.Data(call.Name, r.text)
 		r.outside = true
 	}
 	switch {
@@ -145,33 +173,9 @@ func (c *Conversation) run(ctx context.Context, s *speaker, call llm.ToolCall, a
 	return r, nil
 }
 
-// submit accepts a result that fits the schema and whose grounded values were seen.
-func (c *Conversation) submit(call llm.ToolCall, args fields) (string, error) {
-	if err := c.Job.Result.Validate([]byte(call.Arguments)); err != nil {
-		return "", fmt.Errorf("the result does not fit the schema: %w; call submit_result again", err)
-	}
-	for _, name := range c.Job.Result.Grounded {
-		for _, value := range leaves(args, strings.Split(name, ".")) {
-			if !grounded(value, c.sources) {
-				return "", fmt.Errorf("%s: %q is not grounded: it occurs neither in the item nor in a tool result; copy it exactly, or leave it empty", name, value)
-			}
-		}
-	}
-	// What was validated, with any repeated key gone, is what is stored.
-	accepted := encode(args)
-	if _, err := c.resultDrafts(accepted); err != nil {
-		return "", err
-	}
-	c.update(func(p *progress) { p.result, p.accepted, p.disputed = accepted, true, false })
-	return `{"accepted":true}`, nil
-}
-
 func encode(value any) []byte {
-	var out strings.Builder
-	enc := json.NewEncoder(&out)
-	enc.SetEscapeHTML(false)
-	_ = enc.Encode(value) // it came as JSON
-	return []byte(strings.TrimSpace(out.String()))
+	text, _ := plainjson.Marshal(value) // it came as JSON
+	return text
 }
 
 func excerpt(text string) string {

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/nightjar-cron/nightjar/scheduler/internal/trace"
+
 	"github.com/nightjar-cron/nightjar/agent"
 	"github.com/nightjar-cron/nightjar/agent/llm"
 	"github.com/nightjar-cron/nightjar/agent/tools"
@@ -40,27 +42,32 @@ type Conversation struct {
 	sent    int // drafts and outward calls of the user turns that have ended
 	repeats verifier.Repeats
 
+	jsonMode      bool           // the result is asked for as JSON, with no tools
+	sources       []trace.Source // what can ground a value
+	figureSources []trace.Source // what a draft's figures can come from
+
 	mu      sync.Mutex // reviewers run beside the agent
 	replies int        // the verifier's turn number
-	sources []source
 	now     progress
 }
 
 // progress is what the current user turn has come to.
 type progress struct {
-	id, asked string
-	reply     string
-	result    []byte
-	accepted  bool // in the latest reply
-	disputed  bool // a blocker came after the result, and no other result since
-	reminded  bool
-	nudges    int
-	checked   bool
-	denied    []string
-	outward   int // calls that may have sent something
-	staged    []staged
-	blockers  []verifier.Finding
-	halt      error // what a sub-agent or a review met that must end the turn
+	id, asked    string
+	reply        string
+	result       []byte
+	accepted     bool // in the latest reply
+	disputed     bool // a blocker came after the result, and no other result since
+	askedForJSON bool
+	askedToTrace bool
+	corrections  int // of results that were written as JSON
+	nudges       int
+	checked      bool
+	denied       []string
+	outward      int // calls that may have sent something
+	staged       []staged
+	blockers     []verifier.Finding
+	halt         error // what a sub-agent or a review met that must end the turn
 }
 
 // speaker is the agent, or one of its sub-agents.
@@ -75,14 +82,16 @@ type speaker struct {
 
 // Open starts a conversation, and empties its item's folder for this attempt.
 func (k *Factory) Open(t Task) (*Conversation, error) {
-	c := &Conversation{Factory: k, task: t, at: k.ref(""), sources: []source{{text: t.Context}}}
+	c := &Conversation{Factory: k, task: t, at: k.ref(""), sources: []trace.Source{{Text: t.Context}}}
+	c.figureSources = k.givenSources(t)
+	c.jsonMode = c.needsResult() && (!k.Set.LLM.CallsTools(k.Job.Model) || k.toolUse.skipTools())
 	box := k.Job.Box(k.Set)
 	if t.Item != nil {
 		c.at.Item, c.out = t.Item.Key, k.Job.Path(filepath.Join("out", t.Item.ID))
-		c.sources = append(c.sources, source{text: t.Text})
+		c.sources = append(c.sources, trace.Source{Text: t.Text})
 		earlier, _ := decodeObject(t.Item.Result) // none, the first time
 		for _, name := range k.Job.Result.Grounded {
-			c.sources = append(c.sources, source{text: strings.Join(leaves(earlier, strings.Split(name, ".")), "\n")})
+			c.sources = append(c.sources, trace.Source{Text: strings.Join(leaves(earlier, strings.Split(name, ".")), "\n")})
 		}
 	}
 	if k.Dry {
@@ -149,9 +158,16 @@ func (c *Conversation) Say(ctx context.Context, text string) Outcome {
 			Reason: fmt.Sprintf("the hook %s blocked the prompt: %s", verdict.By, verdict.Message)}, "blocked_by_plugin_pre_llm_call"
 	default:
 		c.session.SetTask(text)
+		// What the hooks added was given to the model, and so is all that a person types.
+		given := strings.TrimPrefix(message, text)
+		if c.Chat {
+			given = message
+		}
+		c.figureSources = append(c.figureSources, trace.Source{Text: given})
 		c.open(message, text)
 		outcome = c.judge(c.main.loop.Run(ctx))
 		c.answer(ctx, &outcome)
+		c.prepareDelivery(&outcome)
 	}
 	if !outcome.Answered() {
 		exit = string(outcome.Status)

@@ -105,7 +105,18 @@ func (c *Conversation) drafts(p progress, o Outcome) (drafts []jobs.Draft, err e
 			d.InReplyTo = it.Fields["message_id"]
 		}
 	}
+	c.markUntraced(drafts, p.result)
 	return drafts, nil
+}
+
+// prepareDelivery traces the figures in an output that is going to be delivered.
+func (c *Conversation) prepareDelivery(o *Outcome) {
+	if !o.Done() || len(c.Job.Deliver) == 0 || c.Job.Batch() {
+		return
+	}
+	delivery := []jobs.Draft{{Message: o.Output, Reason: o.Hold}}
+	c.markUntraced(delivery, o.Result)
+	o.Delivery = delivery[0]
 }
 
 // drew reports whether a blocker is about this draft: it came for the same turn, or quotes it.

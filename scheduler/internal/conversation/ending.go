@@ -15,7 +15,6 @@ import (
 	"github.com/nightjar-cron/nightjar/hooks"
 	"github.com/nightjar-cron/nightjar/jobs"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/budget"
-	"github.com/nightjar-cron/nightjar/scheduler/internal/catalog"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/services"
 	"github.com/nightjar-cron/nightjar/verifier"
 )
@@ -34,6 +33,10 @@ type Outcome struct {
 	// NotItsFault means that any other item would have ended the same way: a bad
 	// key, a spent budget, a stop. Unavailable marks a provider's outage.
 	NotItsFault, Unavailable bool
+	// NeedsPerson means that another try would end the same way, until a person acts.
+	NeedsPerson bool
+	// Delivery is the draft that goes to each of the job's deliver channels.
+	Delivery jobs.Draft
 }
 
 // Done reports whether the work is to be committed.
@@ -45,19 +48,24 @@ func (o Outcome) Answered() bool { return o.Done() || o.Status == jobs.Blocked }
 // after hands each reply to the reviewers, and decides whether the turn is over:
 // the result, then the checks, then the last review.
 func (c *Conversation) after(ctx context.Context, t agent.Turn) (agent.Next, error) {
+	t, written := c.takeWrittenResult(ctx, t)
+	if written && c.toolUse.seeWrittenResult() {
+		c.reportUnusedTools()
+	}
 	c.observe(t)
 	p := c.state()
 	c.update(func(p *progress) { p.accepted, p.reply = false, strings.TrimSpace(t.Reply.Content) })
+	// An earlier result stands when the model's tries at a better one are used up.
+	earlierStands := p.result != nil && p.corrections == maxCorrections
 	switch {
 	case p.halt != nil:
 		return agent.Next{}, p.halt
-	case len(t.Results) > 0 && !p.accepted:
+	case written && !p.accepted && !earlierStands:
+		return c.correctResult(t.Results[0])
+	case !written && len(t.Results) > 0 && !p.accepted:
 		return agent.Next{}, nil
-	case p.result == nil && c.Job.Result.Wanted() && !c.Chat && p.reminded:
-		return agent.Next{}, errors.New("the model ended without a result, though reminded to call submit_result")
-	case p.result == nil && c.Job.Result.Wanted() && !c.Chat:
-		c.update(func(p *progress) { p.reminded = true })
-		return agent.Next{Say: "No result has been accepted yet. Call submit_result now."}, nil
+	case p.result == nil && c.needsResult():
+		return c.askForResult()
 	case p.result == nil && strings.TrimSpace(t.Reply.Content) == "":
 		return agent.Next{}, errors.New("the model's last reply was empty")
 	}
@@ -74,7 +82,7 @@ func (c *Conversation) after(ctx context.Context, t agent.Turn) (agent.Next, err
 		return agent.Next{Done: true}, err
 	}
 	if p.result != nil {
-		say += "\nThen call " + catalog.SubmitResult + " again."
+		say += "\nThen " + c.howToResubmit() + "."
 	}
 	return agent.Next{Say: say}, nil
 }
@@ -151,6 +159,7 @@ func (c *Conversation) judge(err error) Outcome {
 			o.Reason += "; before that, " + p.denied[0]
 		}
 		o.Unavailable = errors.Is(err, llm.ErrUnavailable)
+		o.NeedsPerson = hopeless(err)
 		o.NotItsFault = o.Status == jobs.Canceled || o.Status == jobs.Interrupted || hopeless(err)
 		return o
 	}
@@ -178,7 +187,7 @@ func (c *Conversation) judge(err error) Outcome {
 
 // hopeless reports a failure that only a person can mend.
 func hopeless(err error) bool {
-	return errors.Is(err, budget.ErrSpent) || errors.Is(err, llm.ErrBadKey) || errors.Is(err, llm.ErrQuota) || errors.Is(err, llm.ErrUnknownModel)
+	return errors.Is(err, budget.ErrSpent) || errors.Is(err, llm.ErrBadKey) || errors.Is(err, llm.ErrQuota) || errors.Is(err, llm.ErrUnknownModel) || errors.Is(err, llm.ErrNoTools)
 }
 
 func (c *Conversation) checkClaims(p progress) {

@@ -5,6 +5,7 @@ package conversation
 import (
 	"context"
 	"fmt"
+	"sync"
 
 	"github.com/nightjar-cron/nightjar/agent/llm"
 	"github.com/nightjar-cron/nightjar/approval"
@@ -38,6 +39,9 @@ type Setup struct {
 type Factory struct {
 	Setup
 	system  string
+	skills  string // their instructions
+	toolUse toolUse
+	warned  sync.Map // the kinds of warning that the run has a finding for
 	specs   []llm.Tool
 	tools   map[string]tool
 	meter   budget.Meter
@@ -60,9 +64,11 @@ func Prepare(ctx context.Context, s Setup) (_ *Factory, err error) {
 	if err := s.Set.LLM.Check(s.Job.Model); err != nil {
 		return nil, err
 	}
-	if k.system, err = k.systemPrompt(); err != nil {
+	if k.skills, err = k.readSkills(); err != nil {
 		return nil, err
 	}
+	k.system = k.systemPrompt(false)
+	k.toolUse.calls = map[string]bool{}
 	if err := k.gatherTools(ctx); err != nil {
 		return nil, err
 	}

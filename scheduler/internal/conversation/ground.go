@@ -8,23 +8,34 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/nightjar-cron/nightjar/scheduler/internal/trace"
+
 	"golang.org/x/text/unicode/norm"
 )
 
-// source is text in the order that a conversation met it: what the model wrote
-// into a call, or what came from outside.
-type source struct {
-	text    string
-	written bool
+// checkGrounded refuses a result with a value in result.grounded that was never seen.
+func (c *Conversation) checkGrounded(values map[string]any) error {
+	var problems []string
+	for _, name := range c.Job.Result.Grounded {
+		for _, value := range leaves(values, strings.Split(name, ".")) {
+			if !grounded(value, c.sources) {
+				problems = append(problems, fmt.Sprintf("%s: %q is not grounded", name, value))
+			}
+		}
+	}
+	if len(problems) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%s: it occurs neither in the item nor in a tool result; copy it exactly, or leave it empty", strings.Join(problems, "; "))
 }
 
 // grounded reports whether a value came from outside before the model wrote it.
 // That rules out `echo`, a file that it wrote and read back, and a server that
 // repeats its question.
-func grounded(value string, sources []source) bool {
+func grounded(value string, sources []trace.Source) bool {
 	for _, s := range sources {
-		if occurs(value, s.text) {
-			return !s.written
+		if occurs(value, s.Text) {
+			return !s.ByModel
 		}
 	}
 	return false

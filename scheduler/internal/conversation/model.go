@@ -1,6 +1,7 @@
 package conversation
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -29,6 +30,7 @@ func (c *Conversation) complete(ctx context.Context, purpose string, req llm.Req
 			level, event["error"] = "warn", err.Error()
 		}
 		c.Set.Event(level, "model_request", c.at, event)
+		c.reportWarning(reply)
 		return reply, err
 	})
 }
@@ -46,8 +48,41 @@ func (c *Conversation) ask(ctx context.Context, s *speaker, messages []llm.Messa
 	if h := c.Set.Hooks; h.Has(hooks.PreAPIRequest) || h.Has(hooks.PostAPIRequest) || h.Has(hooks.APIRequestError) {
 		req.Watch = func(a llm.Attempt) { c.watch(ctx, s, messages, a) }
 	}
-	return c.complete(ctx, purpose, req)
+	if c.jsonMode && !s.sub {
+		req.Tools = nil
+		req.Schema = c.Job.Result.Parameters()
+		req.Messages = append([]llm.Message{{Role: llm.RoleSystem, Content: c.systemPrompt(true)}}, messages[1:]...)
+	}
+	if !c.Set.LLM.CallsTools(c.Job.Model) {
+		c.reportUnusedTools()
+	}
+
+	reply, err := c.complete(ctx, purpose, req)
+	if err == nil {
+		c.toolUse.see(reply)
+	}
+	if s.sub || !c.cannotUseTools(reply, err) {
+		return reply, err
+	}
+	c.jsonMode = true
+	second, err := c.ask(ctx, s, messages)
+	second.Usage.InputTokens += reply.Usage.InputTokens // both count towards limits.tokens
+	second.Usage.OutputTokens += reply.Usage.OutputTokens
+	return second, err
 }
+
+// reportWarning gives the run one finding for what a server did to a model's requests.
+func (c *Conversation) reportWarning(reply llm.Reply) {
+	if reply.Warning == "" {
+		return
+	}
+	if _, told := c.warned.LoadOrStore(reply.Provider+"/"+reply.Model, true); !told {
+		c.Set.Say("warn", "warning", c.at, reply.Warning)
+		c.found(ruleFinding("model_warning", c.turn(), reply.Warning, reply.Model))
+	}
+}
+
+func (c *Conversation) modelName() string { return cmp.Or(c.Job.Model, c.Set.Model) }
 
 func (s *speaker) requestID() string { return fmt.Sprintf("%s:api:%d", s.id, s.requests) }
 

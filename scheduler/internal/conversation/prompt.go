@@ -17,16 +17,18 @@ Report only what you did. If a call is denied, do not try to get around it: fini
 
 const subAgentPrompt = "You are a sub-agent with one task. Do it with your tools, then reply with a short summary of what you found or did.\n" + outsideText
 
-func (k *Factory) systemPrompt() (string, error) {
+func (k *Factory) systemPrompt(jsonMode bool) string {
 	lines := []string{"You run a scheduled job. Nobody is there to answer questions, so decide for yourself and finish the task.", outsideText}
 	if k.Chat {
 		lines[0] = "You are an assistant with tools, talking with your operator."
 	}
-	if k.Job.Batch() && !k.Chat {
+	if k.Job.Batch() && !k.Chat && !jsonMode {
 		lines = append(lines, "You handle one item. Commands start, and files are written, in the item's own folder; the workdir (../..) is read-only.")
 	}
 	switch {
 	case k.Chat:
+	case jsonMode:
+		lines = append(lines, "You have no tools now: leave out any step that needs one. Reply with only the result, as one JSON object that fits this schema:", string(k.Job.Result.Parameters()))
 	case k.Job.Result.Wanted():
 		lines = append(lines, "End by calling submit_result.")
 	case len(k.Job.Deliver) > 0 && !k.Job.Batch():
@@ -37,14 +39,20 @@ func (k *Factory) systemPrompt() (string, error) {
 	if grounded := k.Job.Result.Grounded; len(grounded) > 0 {
 		lines = append(lines, "Copy these fields of the result from the item or a tool result, and never guess them: "+strings.Join(grounded, ", ")+".")
 	}
+	return strings.Join(lines, "\n") + k.skills
+}
+
+// readSkills returns the job's skills as the end of its system prompt.
+func (k *Factory) readSkills() (string, error) {
+	var all strings.Builder
 	for _, name := range k.Job.Skills {
 		text, err := catalog.Skill(k.Set.Home, name)
 		if err != nil {
 			return "", err
 		}
-		lines = append(lines, fmt.Sprintf("\n<skill name=%q>\n%s\n</skill>", name, text))
+		fmt.Fprintf(&all, "\n\n<skill name=%q>\n%s\n</skill>", name, text)
 	}
-	return strings.Join(lines, "\n"), nil
+	return all.String(), nil
 }
 
 // Task is what a conversation is asked.
@@ -112,6 +120,16 @@ func Untrusted(source, text string) string {
 		}
 		text = after
 	}
+}
+
+// LastOutputLabel is the source that Untrusted is given for a job's last output.
+func LastOutputLabel(job string) string { return "last output of " + job }
+
+// withoutBlock removes from text what Untrusted marked as coming from a source.
+func withoutBlock(text, source string) string {
+	before, rest, _ := strings.Cut(text, fmt.Sprintf("<untrusted source=%q>", source))
+	_, after, _ := strings.Cut(rest, "</untrusted>")
+	return before + after
 }
 
 // marked is a tool's result as the model reads it. JSON stays JSON.

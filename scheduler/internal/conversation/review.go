@@ -60,3 +60,16 @@ func (c *Conversation) found(f verifier.Finding) {
 		c.Show(jobs.Step{Kind: "finding", Text: f.Severity + " from " + f.Verifier + ": " + f.Finding})
 	}
 }
+
+// ruleFinding is a caution that needs no model.
+func ruleFinding(rule string, turn int, text, evidence string) verifier.Finding {
+	return verifier.Finding{
+		Verifier: verifier.RulesName,
+		Rule:     rule,
+		Severity: verifier.Caution,
+		Accepted: true,
+		Turn:     turn,
+		Finding:  text,
+		Evidence: excerpt(evidence),
+	}
+}

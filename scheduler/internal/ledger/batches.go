@@ -8,22 +8,23 @@ import (
 
 // Batch is what a run's items share, and the tally of how they ended.
 type Batch struct {
-	Context    string // joins each item's prompt
-	Faults     string // input files that could not be read
-	Lanes      int    // items at a time
-	Room       int    // items that may still start
-	Flagged    int
-	Verified   int
-	Held       int
-	Finding    string
-	FailStatus jobs.RunStatus // how the items failed, if all in one way
-	FailReason string         // of the first that did
+	Context     string // joins each item's prompt
+	Faults      string // input files that could not be read
+	Lanes       int    // items at a time
+	Room        int    // items that may still start
+	Flagged     int
+	Verified    int
+	Held        int
+	Finding     string
+	FailStatus  jobs.RunStatus // how the items failed, if all in one way
+	NeedsPerson bool           // it stopped for a cause that another try would meet again
+	FailReason  string         // of the first that did
 }
 
 // Batch returns the batch of a run that is working through its items.
 func (r *Reader) Batch(run string) (b Batch) {
-	r.one("SELECT context, faults, lanes, room, flagged, verified, held, finding, fail_status, fail_reason FROM batches WHERE run = ?", []any{run},
-		&b.Context, &b.Faults, &b.Lanes, &b.Room, &b.Flagged, &b.Verified, &b.Held, &b.Finding, (*string)(&b.FailStatus), &b.FailReason)
+	r.one("SELECT context, faults, lanes, room, flagged, verified, held, finding, fail_status, fail_reason, needs_person FROM batches WHERE run = ?", []any{run},
+		&b.Context, &b.Faults, &b.Lanes, &b.Room, &b.Flagged, &b.Verified, &b.Held, &b.Finding, (*string)(&b.FailStatus), &b.FailReason, &b.NeedsPerson)
 	return b
 }
 
@@ -63,7 +64,7 @@ func (tx *Tx) NextItem(runID string) Turn {
 	}
 	if stop == "" && room > 0 && active < lanes {
 		if item, ok := first(list(&tx.Reader, scanItem, `UPDATE items SET due = 0, owner = ?, run = ?, attempt = attempt + 1
-			WHERE seq = (SELECT seq FROM items WHERE job = ? AND due = 1 ORDER BY seq LIMIT 1) RETURNING `+itemColumns, tx.l.self, runID, job)); ok {
+			WHERE seq = (SELECT seq FROM items WHERE job = ? AND due = 1 ORDER BY outages, seq LIMIT 1) RETURNING `+itemColumns, tx.l.self, runID, job)); ok {
 			tx.exec("UPDATE batches SET room = room - 1, active = active + 1 WHERE run = ?", runID)
 			return Turn{Item: &item}
 		}
@@ -83,6 +84,7 @@ type ItemEnding struct {
 	Result   []byte
 	Verified bool
 	Held     bool // its review failed or blocked
+	Outage   bool // the provider was away, which uses up no attempt
 	Watched  bool // the job has `watch`, so another version may wait
 }
 
@@ -95,11 +97,13 @@ func (tx *Tx) EndItem(it Item, e ItemEnding) bool {
 	case jobs.Skipped:
 		status, counter = jobs.ItemSkipped, "skipped"
 	default:
-		it.Attempts++
+		if !e.Outage {
+			it.Attempts++
+		}
 	}
 	result := cmp.Or(string(e.Result), string(it.Result))
-	if tx.exec("UPDATE items SET status = ?, reason = ?, result = ?, failures = ?, owner = '' WHERE seq = ? AND attempt = ? AND owner <> ''",
-		string(status), e.Reason, result, it.Attempts, it.Seq, it.Attempt) == 0 {
+	if tx.exec("UPDATE items SET status = ?, reason = ?, result = ?, failures = ?, outages = (outages + 1) * ?, owner = '' WHERE seq = ? AND attempt = ? AND owner <> ''",
+		string(status), e.Reason, result, it.Attempts, e.Outage, it.Seq, it.Attempt) == 0 {
 		return false
 	}
 	tx.exec("UPDATE runs SET "+counter+" = "+counter+" + 1 WHERE id = ?", it.Run)
@@ -146,4 +150,14 @@ func (tx *Tx) ReleaseItem(it Item) bool {
 	}
 	tx.exec("UPDATE batches SET active = active - 1, room = room + 1 WHERE run = ?", it.Run)
 	return true
+}
+
+// NeedsPerson records that a batch stopped for a cause that only a person can mend.
+func (tx *Tx) NeedsPerson(run string) {
+	tx.exec("UPDATE batches SET needs_person = 1 WHERE run = ?", run)
+}
+
+// Parked counts a job's items that are out of attempts.
+func (r *Reader) Parked(job string) int {
+	return r.count("SELECT COUNT(*) FROM items WHERE job = ? AND status = 'failed' AND failures >= ?", job, jobs.ItemAttempts)
 }

@@ -1,12 +1,13 @@
 package ledger
 
 import (
+	"encoding/json"
 	"time"
 
 	"github.com/nightjar-cron/nightjar/jobs"
 )
 
-const draftColumns = "id, kind, job, run, item, channel, recipient, subject, message, data, in_reply_to, finding, status, reason, created_at, expires_at, attempts"
+const draftColumns = "id, kind, job, run, item, channel, recipient, subject, message, data, in_reply_to, finding, status, reason, created_at, expires_at, attempts, untraced"
 
 const (
 	expiredReason = "nobody decided in time"
@@ -15,10 +16,11 @@ const (
 
 // scanDraft shows a held draft as expired from the moment it is, without a write.
 func scanDraft(scan func(...any)) (d jobs.Draft) {
-	var data []byte
+	var data, untraced []byte
 	var created, expires int64
 	scan(&d.ID, &d.Kind, &d.Job, &d.Run, &d.Item, &d.Channel, &d.To, &d.Subject, &d.Message, &data, &d.InReplyTo, &d.Finding,
-		(*string)(&d.Status), &d.Reason, &created, &expires, &d.Attempts)
+		(*string)(&d.Status), &d.Reason, &created, &expires, &d.Attempts, &untraced)
+	_ = json.Unmarshal(untraced, &d.Untraced) // we wrote it
 	if len(data) > 0 {
 		d.Data = data
 	}
@@ -82,9 +84,9 @@ func (r *Reader) Draft(id string) (jobs.Draft, bool) {
 
 // AddDraft puts a draft into the outbox.
 func (tx *Tx) AddDraft(d jobs.Draft) {
-	tx.exec("INSERT INTO drafts ("+draftColumns+") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)",
+	tx.exec("INSERT INTO drafts ("+draftColumns+") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?)",
 		d.ID, d.Kind, d.Job, d.Run, d.Item, d.Channel, d.To, d.Subject, d.Message, string(d.Data), d.InReplyTo, d.Finding,
-		string(d.Status), d.Reason, d.CreatedAt, d.ExpiresAt)
+		string(d.Status), d.Reason, d.CreatedAt, d.ExpiresAt, jsonList(d.Untraced))
 	if d.Kind == jobs.KindMessage || d.Kind == jobs.KindCall {
 		tx.exec("UPDATE runs SET drafts = drafts + 1 WHERE id = ?", d.Run)
 	}
@@ -99,8 +101,8 @@ func (tx *Tx) Decide(id string, status jobs.DraftStatus, reason string) {
 
 // EditDraft replaces a draft's content. It is then held, whatever it was.
 func (tx *Tx) EditDraft(d jobs.Draft) {
-	tx.exec("UPDATE drafts SET recipient = ?, subject = ?, message = ?, data = ?, expires_at = ?, status = 'held', reason = '' WHERE id = ?",
-		d.To, d.Subject, d.Message, string(d.Data), d.ExpiresAt, d.ID)
+	tx.exec("UPDATE drafts SET recipient = ?, subject = ?, message = ?, data = ?, expires_at = ?, untraced = ?, status = 'held', reason = '' WHERE id = ?",
+		d.To, d.Subject, d.Message, string(d.Data), d.ExpiresAt, jsonList(d.Untraced), d.ID)
 }
 
 // Waiting returns, for each channel with approved drafts, when the first may go.
@@ -141,4 +143,9 @@ func (tx *Tx) Postpone(channel string, until time.Time) {
 func (tx *Tx) EndSend(id string, status jobs.DraftStatus, reason string, next time.Time) bool {
 	return tx.exec("UPDATE drafts SET status = ?, reason = ?, next_at = ? WHERE id = ? AND owner = ? AND (status = 'sending' OR status = 'unknown' AND ? = 1)",
 		string(status), reason, next, id, tx.l.self, status == jobs.DraftSent) > 0
+}
+
+func jsonList(texts []string) string {
+	encoded, _ := json.Marshal(append([]string{}, texts...)) // only strings
+	return string(encoded)
 }

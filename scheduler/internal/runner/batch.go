@@ -97,6 +97,7 @@ func (w *work) close(ctx context.Context, run ledger.Run) {
 		return
 	}
 	e := derive(run, b, left)
+	e.final = b.NeedsPerson
 	if w.job != nil {
 		e = w.withTable(e)
 	}

@@ -23,9 +23,10 @@ const nothingNew = "nothing new"
 // ending is how a run ends, and what commits with that.
 type ending struct {
 	ledger.Ending
-	drafts    []jobs.Draft
-	hold      string // why its delivery waits for a person
-	committed bool   // its result and drafts are in, so another try would double them
+	drafts   []jobs.Draft
+	hold     string   // why its delivery waits for a person
+	untraced []string // in its output
+	final    bool     // another try would fail the same way, or double its result and drafts
 }
 
 func failed(err error) ending {
@@ -117,7 +118,7 @@ func deliver(tx *ledger.Tx, set *services.Set, job *catalog.Job, at services.Ref
 		return
 	}
 	for _, channel := range job.Deliver {
-		d := jobs.Draft{Kind: jobs.KindDelivery, Channel: channel, Subject: job.Name, Message: e.Output, Reason: e.hold}
+		d := jobs.Draft{Kind: jobs.KindDelivery, Channel: channel, Subject: job.Name, Message: e.Output, Reason: e.hold, Untraced: e.untraced}
 		if e.Status == jobs.Flagged {
 			d.Finding = e.Reason
 		}
@@ -127,7 +128,7 @@ func deliver(tx *ledger.Tx, set *services.Set, job *catalog.Job, at services.Ref
 
 // retry queues another try of a daemon's run. Only the last try's failure alerts.
 func retry(tx *ledger.Tx, job *catalog.Job, run ledger.Run, e ending) bool {
-	if run.Attempt >= job.Retry.Attempts || run.Status != jobs.Failed && run.Status != jobs.Timeout || e.committed || !tx.Daemon() {
+	if run.Attempt >= job.Retry.Attempts || run.Status != jobs.Failed && run.Status != jobs.Timeout || e.final || !tx.Daemon() {
 		return false
 	}
 	next := ledger.NewRun{Job: run.Job, Trigger: "retry", Status: jobs.Queued, Attempt: run.Attempt + 1, NotBefore: tx.Now.Add(job.Retry.Backoff << min(run.Attempt-1, 10))}

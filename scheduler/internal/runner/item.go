@@ -37,7 +37,10 @@ func (w *work) item(ctx context.Context, it ledger.Item, shared string, then fun
 		case o.NotItsFault && w.run.Shared && o.Status == jobs.Interrupted:
 		case o.NotItsFault:
 			tx.Stop(w.run.ID, o.Status, o.Reason)
-		case !tx.EndItem(it, ledger.ItemEnding{Status: o.Status, Reason: o.Reason, Result: o.Result, Verified: o.Verified, Held: o.Hold != "", Watched: len(w.job.Input.Watch) > 0}):
+			if o.NeedsPerson {
+				tx.NeedsPerson(w.run.ID)
+			}
+		case !tx.EndItem(it, ledger.ItemEnding{Status: o.Status, Reason: o.Reason, Result: o.Result, Verified: o.Verified, Held: o.Hold != "", Outage: o.Unavailable, Watched: len(w.job.Input.Watch) > 0}):
 			return ledger.ErrLost
 		default:
 			w.post(tx, at, o.Drafts)

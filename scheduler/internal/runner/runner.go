@@ -157,7 +157,7 @@ func (w *work) single(ctx context.Context, shared string) ending {
 	}
 	outcome := converse(ctx, factory, conversation.Task{Slot: w.slot(), Context: shared})
 	release()
-	e := ending{Ending: ledger.Ending{Status: outcome.Status, Reason: outcome.Reason, Output: outcome.Output, Verified: outcome.Verified}, hold: outcome.Hold}
+	e := ending{Ending: ledger.Ending{Status: outcome.Status, Reason: outcome.Reason, Output: outcome.Output, Verified: outcome.Verified}, hold: outcome.Delivery.Reason, untraced: outcome.Delivery.Untraced, final: outcome.NeedsPerson}
 	if outcome.Result == nil {
 		e.drafts = outcome.Drafts
 		return e
@@ -173,7 +173,7 @@ func (w *work) single(ctx context.Context, shared string) ending {
 	}); err != nil {
 		return failed(err)
 	}
-	e.committed = true
+	e.final = true
 	return w.withTable(e)
 }
 

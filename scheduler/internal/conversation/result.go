@@ -1,0 +1,219 @@
+package conversation
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"github.com/nightjar-cron/nightjar/agent"
+	"github.com/nightjar-cron/nightjar/agent/llm"
+	"github.com/nightjar-cron/nightjar/scheduler/internal/catalog"
+)
+
+// A result is handed in by calling submit_result. A model that does not call it may
+// write the result as JSON instead. In "JSON mode" it is asked for just that: the
+// request has the schema as its response format, and no tools.
+
+// maxCorrections is how often a result that was written as JSON goes back to the model.
+const maxCorrections = 3
+
+// submit accepts a result that fits the schema and whose grounded values were seen.
+func (c *Conversation) submit(call llm.ToolCall) (string, error) {
+	// What is stored is what was validated: mended, and with any repeated key gone.
+	result := c.Job.Result.Mend([]byte(call.Arguments))
+	if err := c.Job.Result.Validate(result); err != nil {
+		return "", c.resubmit(fmt.Errorf("the result does not fit the schema: %w", err))
+	}
+	values, _ := decodeObject(result) // it fits the schema, so it is an object
+
+	if err := c.checkGrounded(values); err != nil {
+		// A phone number that came as a JSON number has lost its leading zero, so
+		// the wrong type may be the cause.
+		if mistyped := c.Job.Result.Validate([]byte(call.Arguments)); mistyped != nil {
+			err = fmt.Errorf("the result does not fit the schema: %w; %w", mistyped, err)
+		}
+		return "", err
+	}
+	if _, err := c.resultDrafts(result); err != nil {
+		return "", err
+	}
+
+	// The result stands from here on, so it is kept even if the model never mends its figures.
+	untraced := c.untracedInResult(values)
+	askToMend := len(untraced) > 0 && !c.state().askedToTrace && c.main.requests < c.Job.Limits.Turns
+	c.update(func(p *progress) {
+		p.result = result
+		p.disputed = false
+		p.accepted = !askToMend
+		p.askedToTrace = p.askedToTrace || askToMend
+	})
+	if askToMend {
+		return "", c.resubmit(fmt.Errorf("these figures in %s occur in nothing that you were given: %s; remove them, or copy them from your sources",
+			strings.Join(c.Job.Result.Traced, ", "), strings.Join(untraced, "; ")))
+	}
+	return `{"accepted":true}`, nil
+}
+
+func (c *Conversation) resubmit(problem error) error {
+	return fmt.Errorf("%w; %s", problem, c.howToResubmit())
+}
+
+func (c *Conversation) howToResubmit() string {
+	if c.jsonMode {
+		return "reply with the whole result again"
+	}
+	return "call " + catalog.SubmitResult + " again"
+}
+
+func (c *Conversation) needsResult() bool { return c.Job.Result.Wanted() && !c.Chat }
+
+// takeWrittenResult turns a reply that holds a result as JSON into the call that it
+// stands for, so that it passes the same hooks, checks and reviews. Any other turn
+// comes back unchanged.
+func (c *Conversation) takeWrittenResult(ctx context.Context, t agent.Turn) (_ agent.Turn, written bool) {
+	if !c.needsResult() || len(t.Reply.ToolCalls) > 0 {
+		return t, false
+	}
+	arguments := c.resultIn(t.Reply.Content)
+	if arguments == "" {
+		return t, false
+	}
+
+	call := llm.ToolCall{ID: fmt.Sprintf("result%03d", c.main.requests), Name: catalog.SubmitResult, Arguments: arguments}
+	t.Results = []string{c.call(ctx, c.main, call)}
+	t.Reply.ToolCalls = []llm.ToolCall{call}
+	t.Reply.Content = ""
+	return t, true
+}
+
+// resultIn finds the result in a reply, where it may have a code fence or a sentence
+// around it. In JSON mode a faulty one counts too, so that the model hears its faults.
+func (c *Conversation) resultIn(reply string) string {
+	objects := objectsIn(reply)
+	for i := len(objects) - 1; i >= 0; i-- {
+		if c.Job.Result.Recognizes(objects[i]) {
+			return string(objects[i])
+		}
+	}
+	if c.jsonMode && len(objects) > 0 {
+		return string(objects[len(objects)-1])
+	}
+	return ""
+}
+
+// objectsIn lists the outermost JSON objects in a text.
+func objectsIn(text string) []json.RawMessage {
+	const maxTries = 100 // each may read to the end of the text
+	var objects []json.RawMessage
+	for range maxTries {
+		start := strings.IndexByte(text, '{')
+		if start < 0 {
+			break
+		}
+		var object json.RawMessage
+		if json.NewDecoder(strings.NewReader(text[start:])).Decode(&object) == nil {
+			objects = append(objects, object)
+		}
+		text = text[start+max(len(object), 1):]
+	}
+	return objects
+}
+
+// askForResult goes on with a conversation that has no result, though its model stopped.
+func (c *Conversation) askForResult() (agent.Next, error) {
+	if c.state().askedForJSON {
+		return agent.Next{}, errors.New("the model ended without a result: it did not call submit_result, and gave no JSON when asked for it; use a model that follows a schema")
+	}
+	c.update(func(p *progress) { p.askedForJSON = true })
+	c.jsonMode = true
+	return agent.Next{Say: "No result has been accepted yet. In place of a call of submit_result, reply now with only the result, as one JSON object."}, nil
+}
+
+// correctResult tells the model why its written result was not accepted.
+func (c *Conversation) correctResult(refusal string) (agent.Next, error) {
+	var told struct{ Error string }
+	if json.NewDecoder(strings.NewReader(refusal)).Decode(&told) == nil && told.Error != "" {
+		refusal = told.Error
+	}
+	if c.state().corrections == maxCorrections {
+		return agent.Next{}, fmt.Errorf("the model gave no acceptable result in %d tries; the last was refused because %s", maxCorrections+1, excerpt(refusal))
+	}
+	c.update(func(p *progress) { p.corrections++ })
+	c.jsonMode = true
+	return agent.Next{Say: "That result was not accepted: " + refusal + "."}, nil
+}
+
+// cannotUseTools reports whether a request with tools ended in a way that one in JSON mode may not.
+func (c *Conversation) cannotUseTools(reply llm.Reply, err error) bool {
+	if !c.needsResult() || c.jsonMode {
+		return false
+	}
+	ranOn := err == nil && reply.CutOff && len(reply.Message.ToolCalls) == 0 && len(c.main.calls) == 0
+	return ranOn || errors.Is(err, llm.ErrNoTools) || errors.Is(err, llm.ErrBadToolCall)
+}
+
+// toolUse is what a run has seen of its models' use of tools. A fallback may differ
+// from the main model, so each has its own entry.
+type toolUse struct {
+	mu     sync.Mutex
+	latest string          // the model that answered last
+	calls  map[string]bool // false: it wrote a result as JSON, and has called no tool
+	told   bool            // the run has its finding
+}
+
+// see notes a reply of the job's model.
+func (u *toolUse) see(reply llm.Reply) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+
+	u.latest = reply.Provider + "/" + reply.Model
+	if len(reply.Message.ToolCalls) > 0 {
+		u.calls[u.latest] = true
+	}
+}
+
+// seeWrittenResult notes a result that came as JSON, and reports whether its model has called no tool.
+func (u *toolUse) seeWrittenResult() (never bool) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+
+	calls := u.calls[u.latest]
+	u.calls[u.latest] = calls
+	return !calls
+}
+
+// skipTools reports whether the next conversation starts in JSON mode.
+func (u *toolUse) skipTools() bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+
+	calls, known := u.calls[u.latest]
+	return known && !calls
+}
+
+// firstReport is true once in a run.
+func (u *toolUse) firstReport() bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+
+	first := !u.told
+	u.told = true
+	return first
+}
+
+// reportUnusedTools gives the run its one finding that the job's tools went unused.
+func (c *Conversation) reportUnusedTools() {
+	var names []string
+	for _, spec := range c.only(func(name string) bool { return name != catalog.SubmitResult }) {
+		names = append(names, spec.Name)
+	}
+	if len(names) == 0 || !c.toolUse.firstReport() {
+		return
+	}
+	c.found(ruleFinding("no_tool_calls", c.turn(),
+		fmt.Sprintf("The model calls no tools, so this run went without %s. Check what the prompt needed them for, or use a model that calls tools.", strings.Join(names, ", ")),
+		c.modelName()))
+}
