@@ -7,10 +7,12 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
@@ -26,26 +28,12 @@ type Copied struct {
 // Copy copies a home's state.db into an empty PostgreSQL ledger, in one transaction
 // that commits only if every table reads back the same. It does not write to state.db.
 func Copy(ctx context.Context, home, url string) (tables []Copied, err error) {
-	from := &sqlite{path: filepath.Join(home, "state.db"), pipes: pipes{dir: filepath.Join(home, "run")}}
-	if _, err := os.Stat(from.path); err != nil {
-		return nil, fmt.Errorf("there is no ledger to copy: %w; a new cluster needs only database.url", err)
-	}
-	defer from.leave()
-	if err := from.onlyDaemon(); err != nil { // held to the end, so that none starts
+	from := newSQLite(home)
+	defer from.close()
+	if err := from.openToCopy(); err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(from.owners(), func(owner string) bool { return from.knock(owner, false) }) {
-		return nil, fmt.Errorf("a command is at work on %s; let it end first", from.path)
-	}
-	from.reads = connect(from.path, "mode=ro")
-	defer from.reads.Close()
-	from.writes = from.reads // an older format then fails to migrate, and stays as it is
-	if err := from.accept(true); errors.Is(err, ErrUnavailable) {
-		return nil, fmt.Errorf("%w; if it is from an older Nightjar, run nightjar jobs once without database.url", err)
-	} else if err != nil {
-		return nil, err
-	}
-	source, err := from.reads.BeginTx(ctx, nil)
+	source, err := from.current.BeginTx(ctx, nil)
 	if err != nil {
 		return nil, from.explain(err)
 	}
@@ -71,6 +59,28 @@ func Copy(ctx context.Context, home, url string) (tables []Copied, err error) {
 		return nil, fmt.Errorf("nothing was copied to %s: %w", to.name, err)
 	}
 	return tables, nil
+}
+
+// openToCopy opens a sound state.db on which nobody works, and keeps a daemon from
+// starting until it is closed.
+func (s *sqlite) openToCopy() error {
+	if _, err := os.Stat(s.path); err != nil {
+		return fmt.Errorf("there is no ledger to copy: %w; a new cluster needs only database.url", err)
+	}
+
+	err := s.owners.lockDaemon()
+	readOnlyHome := errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS)
+	if err != nil && !readOnlyHome {
+		return err
+	}
+	if s.owners.anyAlive() {
+		return fmt.Errorf("a command is at work on %s; let it end first", s.path)
+	}
+
+	if err := s.openToRead(); err != nil {
+		return err
+	}
+	return s.check()
 }
 
 // leftBehind refuses a first use of PostgreSQL beside a state.db that was not

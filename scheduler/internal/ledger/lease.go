@@ -22,6 +22,11 @@ const (
 	wakeChannel = "nightjar_wake"
 )
 
+// leaseStands is the SQL condition for a row of owners whose process may live. Just
+// after the server starts every lease has run out, though nobody died.
+var leaseStands = fmt.Sprintf("(lease_until > %s OR clock_timestamp() - pg_postmaster_start_time() < interval '%d milliseconds')",
+	nowMicros, (leaseFor / 2).Milliseconds())
+
 type lease struct {
 	end      context.CancelFunc
 	ended    sync.WaitGroup
@@ -159,8 +164,7 @@ func (p *postgres) wakeOthers(self string) {
 // reached it, for half a lease: after an outage every lease has run out, and nobody died.
 func (p *postgres) alive(r *Reader, owner string) bool {
 	var current bool
-	if !r.one("SELECT lease_until > "+nowMicros+" OR clock_timestamp() - pg_postmaster_start_time() < ? * interval '1 second' FROM owners WHERE id = ?",
-		[]any{(leaseFor / 2).Seconds(), owner}, &current) {
+	if !r.one("SELECT "+leaseStands+" FROM owners WHERE id = ?", []any{owner}, &current) {
 		return r.err != nil
 	}
 	if current || p.renew.Load() == nil {

@@ -3,6 +3,7 @@
 package ledger
 
 import (
+	"context"
 	"crypto/rand"
 	"database/sql"
 	"encoding/hex"
@@ -45,13 +46,32 @@ type Ledger struct {
 	cfg     Config
 	backend backend
 	reads   *sql.DB
-	self    string
-	daemon  bool
 	writer  writer
-	onWake  atomic.Pointer[func()]
-	givenUp atomic.Bool
 	closing sync.Once
+
+	joining  sync.Mutex
+	identity atomic.Pointer[identity]
+	onWake   atomic.Pointer[func()]
+
+	outage      outage
+	patience    context.Context // ends with GiveUp
+	endPatience context.CancelFunc
 }
+
+// identity is who this process is as an owner. It is zero until Join.
+type identity struct {
+	self   string
+	daemon bool
+}
+
+// view is the ledger as one read or transaction sees it. Its identity stays the
+// same throughout, even if Join is called meanwhile.
+type view struct {
+	*Ledger
+	identity
+}
+
+func (l *Ledger) view() view { return view{l, *l.identity.Load()} }
 
 // ErrUnavailable marks a fault that may pass: a full disk, a database that is away.
 var ErrUnavailable = errors.New("the ledger cannot be written")
@@ -59,6 +79,8 @@ var ErrUnavailable = errors.New("the ledger cannot be written")
 // Open opens the ledger, and makes or migrates it if need be.
 func Open(cfg Config) (*Ledger, error) {
 	l := &Ledger{cfg: cfg}
+	l.identity.Store(&identity{})
+	l.patience, l.endPatience = context.WithCancel(context.Background())
 	if l.cfg.OnError == nil {
 		l.cfg.OnError = func(error) {}
 	}
@@ -80,6 +102,12 @@ func Open(cfg Config) (*Ledger, error) {
 // Join makes this process an owner: it can claim work, others see that it lives,
 // and wake is called when someone changed the ledger for it. wake must not block.
 func (l *Ledger) Join(daemon bool, wake func()) error {
+	l.joining.Lock()
+	defer l.joining.Unlock()
+	if l.Self() != "" {
+		return errors.New("this process has joined the ledger already")
+	}
+
 	self := "command-" + NewID()
 	if daemon {
 		self = daemonPrefix + NewID()
@@ -88,7 +116,7 @@ func (l *Ledger) Join(daemon bool, wake func()) error {
 	if err := l.backend.join(self, daemon, wake); err != nil {
 		return err
 	}
-	l.self, l.daemon = self, daemon
+	l.identity.Store(&identity{self: self, daemon: daemon})
 	return nil
 }
 
@@ -99,7 +127,7 @@ func (l *Ledger) Wake() {
 	if wake := l.onWake.Load(); wake != nil {
 		(*wake)()
 	}
-	l.backend.wakeOthers(l.self)
+	l.backend.wakeOthers(l.Self())
 }
 
 // Clock is the clock of all code that acts on the ledger's times.
@@ -111,6 +139,7 @@ func (l *Ledger) Clustered() bool { return l.cfg.URL != "" }
 // Close commits what is queued, and gives up ownership.
 func (l *Ledger) Close() {
 	l.closing.Do(func() {
+		l.GiveUp()
 		l.writer.stop()
 		l.backend.close()
 	})
@@ -145,4 +174,4 @@ func optional(us int64) *time.Time {
 }
 
 // Daemon reports whether this process joined as a daemon.
-func (l *Ledger) Daemon() bool { return l.daemon }
+func (l *Ledger) Daemon() bool { return l.identity.Load().daemon }

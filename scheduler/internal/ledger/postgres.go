@@ -27,6 +27,8 @@ const writeLock = applicationID
 // cannot tell whether it held, since a server that crashed gives ids out again.
 const commitsTable = `CREATE TABLE IF NOT EXISTS nightjar_commits (writer TEXT PRIMARY KEY, number BIGINT NOT NULL, at TIMESTAMPTZ NOT NULL DEFAULT now())`
 
+var postgresDialect = strings.NewReplacer(" SERIAL", " BIGSERIAL PRIMARY KEY", " TEXT", ` TEXT COLLATE "C"`)
+
 type postgres struct {
 	l       *Ledger
 	db      *sql.DB
@@ -108,13 +110,38 @@ func (p *postgres) upgrade() (err error) {
 	if err != nil {
 		return err
 	}
-	if err = migrate(tx, version, strings.NewReplacer(" SERIAL", " BIGSERIAL PRIMARY KEY", " TEXT", ` TEXT COLLATE "C"`)); err == nil {
+	if version == currentVersion() {
+		return nil
+	}
+	if err := p.refuseOlderOwners(tx, version); err != nil {
+		return err
+	}
+	if err = migrate(tx, version, postgresDialect); err == nil {
 		_, err = tx.Exec("UPDATE nightjar_format SET version = $1", len(migrations()))
 	}
 	if err == nil {
 		err = tx.Commit()
 	}
 	return p.explain(err)
+}
+
+// refuseOlderOwners stops a migration while any process holds a lease. It must be an
+// older Nightjar, which would go on writing by the old format's rules.
+func (p *postgres) refuseOlderOwners(tx *sql.Tx, version int) error {
+	if version == 0 {
+		return nil // there are no tables yet
+	}
+
+	var nodes sql.NullString
+	err := tx.QueryRow("SELECT string_agg(DISTINCT node, ', ') FROM owners WHERE " + leaseStands).Scan(&nodes)
+	if err != nil {
+		return p.explain(err)
+	}
+	if !nodes.Valid {
+		return nil
+	}
+	repair := fmt.Sprintf("stop every node (one that was killed counts for %s more)", leaseFor)
+	return explained{olderAtWork(p.name, version, "on "+nodes.String, repair)}
 }
 
 // lock starts a transaction with a statement that takes the write lock, $1.
@@ -152,7 +179,7 @@ func (p *postgres) begin() (*sql.Tx, func() error, error) {
 // committed asks what became of a transaction whose answer was lost. A claim that
 // held while we thought it had not would keep its work from everyone.
 func (p *postgres) committed(number int64) (held bool) {
-	for began := time.Now(); !p.l.givenUp.Load() && (p.l.daemon || time.Since(began) < 30*time.Second); time.Sleep(200 * time.Millisecond) {
+	for {
 		tx, err := p.lock("SELECT pg_advisory_xact_lock($1)") // once we have it, that transaction is over
 		if err == nil {
 			err = tx.QueryRow("SELECT EXISTS (SELECT FROM nightjar_commits WHERE writer = $1 AND number = $2)", p.writer, number).Scan(&held)
@@ -161,9 +188,10 @@ func (p *postgres) committed(number int64) (held bool) {
 		if err == nil || !passing(err) {
 			return held
 		}
-		p.l.report(p.explain(err))
+		if !p.l.waitToRetry(p.explain(err), 200*time.Millisecond) {
+			return false
+		}
 	}
-	return false
 }
 
 func (p *postgres) bind(query string, args []any) (string, []any) {

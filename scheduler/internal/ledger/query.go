@@ -11,7 +11,7 @@ import (
 type Reader struct {
 	Now time.Time // when the read or the transaction began
 
-	l  *Ledger
+	l  view
 	db interface {
 		Query(string, ...any) (*sql.Rows, error)
 		Exec(string, ...any) (sql.Result, error)
@@ -21,7 +21,7 @@ type Reader struct {
 
 // Read returns what get finds in the committed ledger. It never writes.
 func Read[T any](l *Ledger, get func(*Reader) T) (T, error) {
-	r := &Reader{Now: l.cfg.Clock.Now(), l: l, db: l.reads}
+	r := &Reader{Now: l.cfg.Clock.Now(), l: l.view(), db: l.reads}
 	value := get(r)
 	return value, l.backend.explain(r.err)
 }

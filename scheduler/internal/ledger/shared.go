@@ -3,7 +3,7 @@ package ledger
 import "strings"
 
 // Self is this process's name as an owner.
-func (l *Ledger) Self() string { return l.self }
+func (l *Ledger) Self() string { return l.identity.Load().self }
 
 // Want is a shared run that could use more workers than are queued for it.
 type Want struct {

@@ -96,22 +96,21 @@ func (l *Ledger) report(err error) {
 	}
 }
 
-// CommitRetrying is Commit for work that is already done: while the ledger is unavailable
-// it tries again. A daemon goes on until GiveUp, a command for half a minute.
+// CommitRetrying is Commit for work that is already done: while the ledger is
+// unavailable it tries again. A daemon goes on until GiveUp. A command goes on for
+// half a minute in all, however many of its writes fail.
 func (l *Ledger) CommitRetrying(change func(*Tx) error) error {
-	began := time.Now()
-	for wait := 100 * time.Millisecond; ; wait = min(2*wait, time.Second) {
-		err := l.Commit(change)
-		if !errors.Is(err, ErrUnavailable) || l.givenUp.Load() || !l.daemon && time.Since(began) > 30*time.Second {
-			return err
+	err := l.Commit(change)
+	pause := 100 * time.Millisecond
+	for errors.Is(err, ErrUnavailable) && l.waitToRetry(err, pause) {
+		err = l.Commit(change)
+		if err == nil {
+			l.outage.end()
 		}
-		l.cfg.OnError(err)
-		time.Sleep(wait)
+		pause = min(2*pause, time.Second)
 	}
+	return err
 }
-
-// GiveUp ends the patience of CommitRetrying, for a process that must exit.
-func (l *Ledger) GiveUp() { l.givenUp.Store(true) }
 
 func (l *Ledger) submit(w write) {
 	l.writer.mu.RLock()
@@ -194,7 +193,7 @@ func (l *Ledger) attempt(batch []write) (tx *Tx, culprit int, err error) {
 		return nil, -1, l.backend.explain(err)
 	}
 	defer func() { _ = raw.Rollback() }() // nothing, after a commit
-	tx = &Tx{Reader: Reader{Now: l.cfg.Clock.Now(), l: l, db: raw}, tx: raw}
+	tx = &Tx{Reader: Reader{Now: l.cfg.Clock.Now(), l: l.view(), db: raw}, tx: raw}
 	for i, w := range batch {
 		err := w.change(tx)
 		if tx.err != nil {

@@ -3,6 +3,8 @@ package night
 import (
 	"fmt"
 	"os"
+	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -34,6 +36,39 @@ func TestASlowJobDelaysNoOther(t *testing.T) {
 			t.Fatalf("run_end is not the whole record: %v", event)
 		}
 	}
+}
+
+func TestADaemonOutlivesItsRunFolder(t *testing.T) {
+	t.Parallel()
+	if runtime.GOOS != "linux" {
+		t.Skip("needs Linux's locks")
+	}
+	h := rig.NewHome(t, "jobs/slow.yaml", gated)
+	daemon := h.Daemon()
+	h.Must("trigger", "slow")
+	awaitFile(h, "work/slow/started")
+
+	// While it is stopped, the daemon cannot put its files back.
+	daemon.Signal(syscall.SIGSTOP)
+	defer daemon.Signal(syscall.SIGCONT)
+	if err := os.RemoveAll(h.Path("run")); err != nil {
+		t.Fatal(err)
+	}
+	second := h.Try("daemon")
+	rig.Contains(t, second.Stderr, "already running", fmt.Sprint("pid ", daemon.Cmd.Process.Pid))
+	if runs := h.Runs("slow"); runs[0].Status != jobs.Running {
+		t.Errorf("the daemon's run shows as %s", runs[0].Status)
+	}
+	daemon.Signal(syscall.SIGCONT)
+	want(t, h.Run("slow"), jobs.Skipped, "overlap")
+
+	// A cancel reaches the daemon only through its pipe.
+	rig.Until(t, "the daemon's pipe is back", func() bool {
+		pipes, _ := filepath.Glob(h.Path("run/daemon-*"))
+		return len(pipes) == 1
+	})
+	h.Must("cancel", await(h, "slow", jobs.Running, 1)[0].ID)
+	await(h, "slow", jobs.Canceled, 1)
 }
 
 func TestQueueAndReplace(t *testing.T) {

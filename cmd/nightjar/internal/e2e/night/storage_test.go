@@ -2,6 +2,7 @@ package night
 
 import (
 	"database/sql"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -51,6 +52,107 @@ func TestALedgerThatCannotBeTrustedIsLeftUntouched(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestALargeDamagedLedgerIsLeftUntouched(t *testing.T) {
+	t.Parallel()
+	h := rig.NewHome(t, "jobs/tick.yaml", tick)
+	h.Run("tick")
+	ledgerSays(h, `INSERT INTO steps (run, item, at, kind, text, data) VALUES ('old', '', 1, 'note', hex(zeroblob(3000000)), '') RETURNING seq`)
+
+	// The damage lies where no run would come across it.
+	whole := h.Read("state.db")
+	const start, length = 4 << 20, 64 << 10
+	damaged := whole[:start] + strings.Repeat("\xff", length) + whole[start+length:]
+	h.Write("state.db", damaged)
+
+	for _, args := range [][]string{{"run", "tick"}, {"pause", "tick"}, {"trigger", "tick"}, {"daemon"}} {
+		r := h.Try(args...)
+		if r.Exit == 0 || !strings.Contains(r.Stderr, "left untouched") {
+			t.Errorf("%v was not refused: %+v", args, r)
+		}
+		if h.Read("state.db") != damaged || h.Read("state.db-wal") != "" {
+			t.Fatalf("%v wrote to the ledger", args)
+		}
+	}
+}
+
+func TestAReadOnlyHomeCanBeRead(t *testing.T) {
+	t.Parallel()
+	for name, stop := range map[string]func(*rig.Home, *rig.Process){
+		"after a clean stop": func(_ *rig.Home, daemon *rig.Process) { daemon.Stop() },
+		"after a kill":       func(_ *rig.Home, daemon *rig.Process) { daemon.Kill() },
+		"with a WAL but no shm": func(h *rig.Home, daemon *rig.Process) {
+			daemon.Kill()
+			_ = os.Remove(h.Path("state.db-shm"))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := rig.NewHome(t, "jobs/once.yaml", "no_agent: true\nscript: echo done\n")
+			daemon := h.Daemon()
+			h.Run("once")
+			stop(h, daemon)
+			saved := filepath.Join(t.TempDir(), "saved.db")
+			makeReadOnly(h, filepath.Dir(saved))
+
+			if runs := rig.Lines[jobs.Run](t, asReader(h, "runs", "--json")); len(runs) != 1 || runs[0].Output != "done" {
+				t.Errorf("runs: %+v", runs)
+			}
+			asReader(h, "report")
+			asReader(h, "outbox", "list")
+			asReader(h, "backup", saved)
+		})
+	}
+}
+
+func TestReleasedFormatsCanBeReadInAReadOnlyHome(t *testing.T) {
+	t.Parallel()
+	h := &rig.Home{T: t, Dir: filepath.Join(t.TempDir(), "home")}
+	if err := os.CopyFS(h.Dir, os.DirFS("testdata/format-1")); err != nil {
+		t.Fatal(err)
+	}
+	makeReadOnly(h, t.TempDir())
+
+	if drafts := rig.Lines[jobs.Draft](t, asReader(h, "outbox", "list", "--json")); len(drafts) == 0 {
+		t.Error("no drafts were read")
+	}
+}
+
+// makeReadOnly lets anybody read the home and write in output, and nobody write in the home.
+func makeReadOnly(h *rig.Home, output string) {
+	chmodAll := func(folders, files os.FileMode) {
+		_ = filepath.WalkDir(h.Dir, func(path string, entry os.DirEntry, err error) error {
+			if err == nil && entry.IsDir() {
+				return os.Chmod(path, folders)
+			}
+			return os.Chmod(path, files)
+		})
+	}
+	chmodAll(0o555, 0o444)
+	h.T.Cleanup(func() { chmodAll(0o755, 0o644) })
+
+	scratch := filepath.Dir(h.Dir)
+	if err := errors.Join(os.Chmod(scratch, 0o755), os.Chmod(filepath.Dir(scratch), 0o755), os.Chmod(output, 0o777)); err != nil {
+		h.T.Fatal(err)
+	}
+}
+
+// asReader runs a command as a user whom modes bind, which root is not.
+func asReader(h *rig.Home, args ...string) string {
+	h.T.Helper()
+	cmd := h.Command(args...)
+	if os.Getuid() == 0 {
+		const nobody = 65534
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+	}
+
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	stdout, err := cmd.Output()
+	if err != nil {
+		h.T.Fatalf("%v: %v\n%s", args, err, &stderr)
+	}
+	return string(stdout)
 }
 
 func TestBackupAndRestore(t *testing.T) {
