@@ -104,6 +104,12 @@ func (d *daemon) tellChanges(before, now *catalog.Catalog) {
 			d.journal.Say("warn", "warning", services.Ref{Job: name}, warning.Error())
 		}
 	}
+	sharedBefore := before.SharedTables()
+	for name, warning := range now.SharedTables() {
+		if warning != sharedBefore[name] {
+			d.journal.Say("warn", "warning", services.Ref{Job: name}, warning)
+		}
+	}
 	for name, job := range before.Jobs {
 		if now.Jobs[name] == nil {
 			d.journal.Say("info", "job_removed", services.Ref{Job: name}, job.File+" is gone; its history stays")

@@ -68,23 +68,29 @@ func Load(rules *Rules, previous *Catalog) *Catalog {
 			c.Jobs[name] = job
 		}
 	}
+	cycles := findCycles(c.Jobs)
+	faults := map[string]error{}
 	for name, job := range c.Jobs {
-		if err := c.links(job); err != nil {
-			c.Broken[name] = err
+		if err := c.checkLinks(job); err != nil {
+			faults[name] = err
+		} else if cycles[name] != nil {
+			faults[name] = cycleError(job, cycles[name], c.Jobs)
 		}
 	}
+	maps.Copy(c.Broken, faults)
 	for name := range c.Broken {
 		if delete(c.Jobs, name); previous.Jobs[name] != nil {
 			c.Jobs[name] = previous.Jobs[name]
 		}
 	}
 	c.followers = map[string][]string{}
+	cycles = findCycles(c.Jobs) // last good versions can close one that no set of files had
 	for _, name := range c.Names() {
+		if cycles[name] != nil {
+			continue
+		}
 		for _, leader := range c.Jobs[name].After {
-			// Last good versions can close a circle that no set of files had.
-			if c.circle(name, []string{name}, c.Jobs[name], map[string]bool{}) == nil {
-				c.followers[leader] = append(c.followers[leader], name)
-			}
+			c.followers[leader] = append(c.followers[leader], name)
 		}
 	}
 	return c
@@ -109,37 +115,27 @@ func (c *Catalog) read(file string, old *Job, sameRules bool) (*Job, error) {
 // Check judges a job file as if it were saved in this catalog.
 func (c *Catalog) Check(file string, data []byte) (*Job, error) {
 	job, err := c.rules.Parse(file, data)
-	if err == nil {
-		err = c.links(job)
+	if err != nil {
+		return job, err
 	}
-	return job, err
+	if err := c.checkLinks(job); err != nil {
+		return job, err
+	}
+
+	saved := maps.Clone(c.Jobs)
+	saved[job.Name] = job
+	if group := findCycles(saved)[job.Name]; group != nil {
+		return job, cycleError(job, group, saved)
+	}
+	return job, nil
 }
 
-// links checks the other jobs that a job names.
-func (c *Catalog) links(job *Job) error {
+// checkLinks refuses a job that names another which has no file.
+func (c *Catalog) checkLinks(job *Job) error {
 	for key, names := range map[string][]string{"after": job.After, "context_from": job.ContextFrom} {
 		for _, name := range names {
 			if c.Jobs[name] == nil && c.Broken[name] == nil && (key == "after" || name != "self" && name != job.Name) {
 				return job.Errorf([]string{key}, "%s: there is no job %q; %s", key, name, strict.Suggest(name, c.Names()))
-			}
-		}
-	}
-	if path := c.circle(job.Name, []string{job.Name}, job, map[string]bool{}); path != nil {
-		return job.Errorf([]string{"after"}, "after makes a cycle (%s); remove one of its links", strings.Join(path, " after "))
-	}
-	return nil
-}
-
-// circle returns a chain of `after` that leads back to start, if there is one.
-func (c *Catalog) circle(start string, path []string, from *Job, seen map[string]bool) []string {
-	for _, name := range from.After {
-		if name == start {
-			return append(path, name)
-		}
-		if next := c.Jobs[name]; next != nil && !seen[name] {
-			seen[name] = true
-			if found := c.circle(start, append(path, name), next, seen); found != nil {
-				return found
 			}
 		}
 	}

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -59,6 +60,10 @@ func (c *Catalog) Risks() (risks []string) {
 		if job.Sandbox.Mode != "off" && (len(job.Checks) > 0 || job.has("terminal", "execute_code")) && !process.Probe().OK {
 			warn("sandbox", "this host cannot confine the job's commands, so each will be refused: %s", process.Probe().Detail)
 		}
+	}
+	shared := c.SharedTables()
+	for _, name := range slices.Sorted(maps.Keys(shared)) {
+		risks = append(risks, shared[name])
 	}
 	for _, hook := range set.Hooks.List() {
 		files := []string{hook.Script}

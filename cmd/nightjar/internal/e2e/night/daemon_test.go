@@ -71,6 +71,22 @@ func TestADaemonOutlivesItsRunFolder(t *testing.T) {
 	await(h, "slow", jobs.Canceled, 1)
 }
 
+func TestASharedTableIsWarnedOf(t *testing.T) {
+	t.Parallel()
+	const warning = "the jobs a and b share the table"
+	h := rig.NewHome(t, "jobs/a.yaml", batchJob, "jobs/b.yaml", batchJob+"workdir: work/a\n", "jobs/c.yaml", batchJob)
+
+	r := h.Try("validate")
+	if r.Exit != 0 {
+		t.Errorf("validate failed: %+v", r)
+	}
+	rig.Contains(t, r.Stderr, "jobs/b.yaml:5", warning)
+	if n := strings.Count(r.Stderr, "share the table"); n != 1 {
+		t.Errorf("%d warnings of a shared table, want 1", n)
+	}
+	h.Daemon().Await(warning)
+}
+
 func TestQueueAndReplace(t *testing.T) {
 	t.Parallel()
 	h := rig.NewHome(t, "jobs/queue.yaml", gated+"overlap: queue\n", "jobs/replace.yaml", gated+"overlap: replace\n")
