@@ -15,6 +15,7 @@ import (
 
 	"github.com/nightjar-cron/nightjar/jobs"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/catalog"
+	"github.com/nightjar-cron/nightjar/scheduler/internal/dispatch"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/services"
 )
 
@@ -59,11 +60,15 @@ func (s *Scheduler) reloadJobs() {
 		return
 	}
 	all := make(map[string]*jobs.Job, len(now.Jobs))
+	written := map[string]time.Time{}
 	for name, job := range now.Jobs {
 		all[name] = job.Job
+		if !job.Written.IsZero() {
+			written[name] = job.Written
+		}
 	}
 	d.adopt(now)
-	d.dispatcher.SetJobs(all, slices.Collect(maps.Keys(now.Broken)))
+	d.dispatcher.SetJobs(dispatch.JobSet{Jobs: all, Broken: slices.Collect(maps.Keys(now.Broken)), Written: written})
 	d.tellChanges(d.told, now)
 	if d.told = now; len(all) > 100 {
 		time.AfterFunc(time.Second, tidy) // once the dispatcher has taken them up

@@ -11,7 +11,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/nightjar-cron/nightjar/jobs"
 	"github.com/nightjar-cron/nightjar/jobs/strict"
@@ -26,6 +28,8 @@ type Job struct {
 	*jobs.Job
 	Review   *verifier.Settings
 	Warnings []error
+	// Written is when a one-time job's file was last changed or moved here.
+	Written time.Time
 }
 
 // Catalog is the jobs as of one moment. It does not change.
@@ -109,7 +113,25 @@ func (c *Catalog) read(file string, old *Job, sameRules bool) (*Job, error) {
 	if old != nil && sameRules && old.File == file && bytes.Equal(old.Source(), data) {
 		return old, nil
 	}
-	return c.rules.Parse(file, bytes.Clone(data)) // the job keeps it, and ReadFile leaves much room to spare
+
+	job, err := c.rules.Parse(file, bytes.Clone(data)) // the job keeps it, and ReadFile leaves much room to spare
+	if err != nil {
+		return nil, err
+	}
+	if job.Times != nil && job.Times.Once() {
+		job.Written = changeTime(path)
+	}
+	return job, nil
+}
+
+// changeTime is when a file, or the link to it, last changed. The modification time
+// would not do: a copy or a restore keeps it, and would make an old job look missed.
+func changeTime(path string) time.Time {
+	var file, link unix.Stat_t
+	if unix.Stat(path, &file) != nil || unix.Lstat(path, &link) != nil {
+		return time.Time{}
+	}
+	return time.Unix(0, max(file.Ctim.Nano(), link.Ctim.Nano()))
 }
 
 // Check judges a job file as if it were saved in this catalog.

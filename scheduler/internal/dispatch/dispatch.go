@@ -4,7 +4,6 @@ package dispatch
 
 import (
 	"context"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -53,23 +52,17 @@ type group struct {
 	next  time.Time // zero when no slot is left
 }
 
-// roster is the jobs as of one moment.
-type roster struct {
-	jobs   map[string]*jobs.Job
-	broken []string
-	at     time.Time
-}
-
 // Dispatcher claims slots as they come due.
 type Dispatcher struct {
 	cfg          Config
 	clock        clockwork.Clock
 	started      time.Time
-	incoming     atomic.Pointer[roster]
+	incoming     atomic.Pointer[JobSet]
 	woken        chan struct{}
 	alarm        alarm
 	jobs         map[string]*jobs.Job
 	groups       []*group
+	jobsReadAt   time.Time // zero until the first set is adopted
 	lastLook     time.Time
 	preparedSlot time.Time // the last slot that Soon was told of
 	queued       time.Time // when the first delayed run is due
@@ -87,12 +80,6 @@ func New(cfg Config) *Dispatcher {
 	d.alarm.clock = clock
 	d.alarm.wake = d.wake
 	return d
-}
-
-// SetJobs replaces the jobs. Broken ones keep their place in their schedule.
-func (d *Dispatcher) SetJobs(all map[string]*jobs.Job, broken []string) {
-	d.incoming.Store(&roster{all, broken, d.clock.Now()})
-	d.wake()
 }
 
 func (d *Dispatcher) wake() {
@@ -243,42 +230,4 @@ func (d *Dispatcher) resume(tx *ledger.Tx) {
 			}
 		}
 	}
-}
-
-// adopt takes up a new set of jobs. A new or changed schedule starts from now.
-func (d *Dispatcher) adopt(r *roster) error {
-	groups, keys := map[string]*group{}, map[string]string{}
-	for name, job := range r.jobs {
-		if job.Times == nil || !job.Enabled {
-			continue
-		}
-		key := job.Times.Key()
-		if groups[key] == nil {
-			groups[key] = &group{times: job.Times, next: r.at} // looked at now, for what was missed
-		}
-		groups[key].jobs, keys[name] = append(groups[key].jobs, job), key
-	}
-	if err := d.cfg.Ledger.Commit(func(tx *ledger.Tx) error {
-		stored := tx.Jobs()
-		for name, state := range stored {
-			// In a cluster, a job that this node never had may be another's.
-			gone := r.jobs[name] != nil || d.jobs[name] != nil || !d.cfg.Ledger.Clustered()
-			if gone && state.Schedule != "" && keys[name] == "" && !slices.Contains(r.broken, name) {
-				tx.SetSchedule(name, "", r.at)
-			}
-		}
-		for name, key := range keys {
-			if stored[name].Schedule != key {
-				tx.SetSchedule(name, key, r.at)
-			}
-		}
-		return nil
-	}); err != nil {
-		return err
-	}
-	d.jobs, d.groups = r.jobs, nil
-	for _, g := range groups {
-		d.groups = append(d.groups, g)
-	}
-	return nil
 }

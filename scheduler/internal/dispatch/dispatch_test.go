@@ -15,10 +15,11 @@ import (
 
 // bench is dispatchers on a real ledger, under a clock that the test moves.
 type bench struct {
-	t     *testing.T
-	home  string
-	clock *clockwork.FakeClock
-	seen  int
+	t       *testing.T
+	home    string
+	clock   *clockwork.FakeClock
+	written time.Time // of a one-time job's file
+	seen    int
 	*ledger.Ledger
 }
 
@@ -54,7 +55,11 @@ func (b *bench) edit(d *Dispatcher, keys string) {
 	if err != nil {
 		b.t.Fatal(err)
 	}
-	d.SetJobs(map[string]*jobs.Job{"a": job}, nil)
+	set := JobSet{Jobs: map[string]*jobs.Job{"a": job}}
+	if job.Times.Once() {
+		set.Written = map[string]time.Time{"a": b.written}
+	}
+	d.SetJobs(set)
 }
 
 // after moves the clock, lets the dispatcher work, and checks the new records.
@@ -195,7 +200,7 @@ func TestABurstIsClaimedWholeAndOnce(t *testing.T) {
 		Soon: func(due []*jobs.Job) { prepared += len(due) }, Admission: Admission{Launch: func(_ *ledger.Tx, run ledger.Run) { launches[run.Job]++ }},
 	})
 	defer d.alarm.stop()
-	d.SetJobs(all, nil)
+	d.SetJobs(JobSet{Jobs: all})
 	for _, step := range []time.Duration{0, 0, time.Second, time.Second} {
 		b.clock.Advance(step)
 		if _, err := d.pass(); err != nil {

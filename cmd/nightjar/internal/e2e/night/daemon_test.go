@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/nightjar-cron/nightjar/cmd/nightjar/internal/rig"
 	"github.com/nightjar-cron/nightjar/jobs"
@@ -85,6 +86,36 @@ func TestASharedTableIsWarnedOf(t *testing.T) {
 		t.Errorf("%d warnings of a shared table, want 1", n)
 	}
 	h.Daemon().Await(warning)
+}
+
+func TestAOneTimeJobAddedWithNoDaemonFollowsCatchUp(t *testing.T) {
+	t.Parallel()
+	once := func(at time.Time) string {
+		return "schedule: " + at.UTC().Format(time.RFC3339) + "\nno_agent: true\nscript: echo done\n"
+	}
+	h := rig.NewHome(t, "jobs/restored.yaml", once(time.Now().Add(-time.Hour)))
+	dayAgo := time.Now().Add(-24 * time.Hour)
+	if err := os.Chtimes(h.Path("jobs/restored.yaml"), dayAgo, dayAgo); err != nil {
+		t.Fatal(err)
+	}
+	slot := time.Now().Add(5 * time.Second)
+	h.Write("jobs/last.yaml", once(slot))
+	h.Write("jobs/none.yaml", once(slot)+"catch_up: none\n")
+	rig.Until(t, "the time has passed", func() bool { return time.Now().After(slot) })
+
+	daemon := h.Daemon()
+	if run := await(h, "last", jobs.OK, 1)[0]; run.Trigger != "catch_up" {
+		t.Errorf("the trigger is %s, want catch_up", run.Trigger)
+	}
+	want(t, await(h, "none", jobs.Skipped, 1)[0], jobs.Skipped, "missed 1 slot")
+
+	daemon.Stop()
+	h.Daemon()
+	for job, wanted := range map[string]int{"last": 1, "none": 1, "restored": 0} {
+		if got := len(h.Runs(job)); got != wanted {
+			t.Errorf("after a restart, %s has %d runs, want %d", job, got, wanted)
+		}
+	}
 }
 
 func TestQueueAndReplace(t *testing.T) {
