@@ -100,7 +100,7 @@ func field(path string, known []string) (Template, error) {
 		path = "result"
 	}
 	names := strings.Split(strings.TrimPrefix(path, "."), ".")
-	return func(scope map[string]any) (any, error) { return lookUp(scope, names), nil }, check(names, known)
+	return func(scope map[string]any) (any, error) { return lookUp(scope, names...), nil }, check(names, known)
 }
 
 func check(names, known []string) error {

@@ -2,6 +2,8 @@ package fill
 
 import (
 	"encoding/json"
+	"errors"
+	"io"
 	"strings"
 	"testing"
 	"text/template"
@@ -64,12 +66,38 @@ func TestWhatItAdds(t *testing.T) {
 	}
 }
 
+func TestEmptyAndMissingValues(t *testing.T) {
+	for source, want := range map[string]string{
+		`{{nil}}{{.name.first}}{{$.missing.more}}`:               "",
+		`{{if $n := zero}}a{{else}}{{$n}}{{end}}`:                "0.0",
+		`{{range zero}}a{{else}}b{{end}}{{range 3}}{{.}}{{end}}`: "b3",
+		`{{1.50}} {{or missing zero}} {{missing | json}}`:        "1.50 0.0 null",
+	} {
+		if got := filled(t, source); got != want {
+			t.Errorf("%s gives %q; want %q", source, got, want)
+		}
+	}
+}
+
+func TestTheErrorOfShowComesBackAsItIs(t *testing.T) {
+	refused := errors.New("not in a path")
+	compiled, err := Parse("{{name}}", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	err = compiled.Fill(io.Discard, nil, func(any) (string, error) { return "", refused })
+	if err == nil || err.Error() != refused.Error() {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestFaultsShowBeforeAnyValue(t *testing.T) {
 	_, known := scope(t)
 	for source, want := range map[string]string{
 		`{{tagz}}`: `did you mean "tags"`, `{{if gt .scor 1}}{{end}}`: `"score"`, `{{jion "," tags}}`: `did you mean "join"`, `{{join tags}}`: "takes 2 values, not 1",
 		`{{.name "x"}}`: "no function", `{{if yes}}`: "{{end}}", `{{define "a"}}b{{end}}`: "cannot be used", `{{template "a"}}`: "cannot be used",
 		`{{range tags}}{{break}}{{end}}`: "cannot be used", `{{$a := 1}}{{$a = 2}}`: "changes a variable", `{{(firm).city}}`: "with index",
+		`{{_show name}}`: "no function", `{{printf "%s" name}}`: "no function",
 	} {
 		if _, err := Texts(known, source); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", source, err, want)

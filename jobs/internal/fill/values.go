@@ -3,59 +3,14 @@ package fill
 import (
 	"encoding/json"
 	"fmt"
-	"iter"
-	"maps"
-	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/nightjar-cron/nightjar/logs/plainjson"
 )
 
-const functionNames = "and or not eq ne lt le gt ge default index len join json"
-
-type callable struct {
-	takes int
-	more  bool
-	call  func(args []any) any
-}
-
-// function returns what a template can call. None can fail.
-func function(name string) (_ callable, known bool) {
-	switch name {
-	case "and", "or": // as in Go, the first value that decides it
-		return callable{2, true, func(args []any) any {
-			if i := slices.IndexFunc(args, func(arg any) bool { return empty(arg) == (name == "and") }); i >= 0 {
-				return args[i]
-			}
-			return args[len(args)-1]
-		}}, true
-	case "not":
-		return callable{1, false, func(args []any) any { return empty(args[0]) }}, true
-	case "eq", "ne", "lt", "le", "gt", "ge":
-		op := map[string]string{"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}[name]
-		return callable{2, name == "eq", func(args []any) any {
-			return slices.ContainsFunc(args[1:], func(arg any) bool { return compare(args[0], op, arg) })
-		}}, true
-	case "default":
-		return callable{2, false, func(args []any) any {
-			if args[1] == nil || args[1] == "" {
-				return args[0]
-			}
-			return args[1]
-		}}, true
-	case "index":
-		return callable{2, true, func(args []any) any { return lookUp(args[0], texts(args[1:])) }}, true
-	case "len":
-		return callable{1, false, func(args []any) any { return size(args[0]) }}, true
-	case "join":
-		return callable{2, false, func(args []any) any { return join(args[1], text(args[0])) }}, true
-	case "json":
-		return callable{1, false, func(args []any) any { return encode(args[0]) }}, true
-	}
-	return callable{}, false
-}
-
 // lookUp gives the value at a path of field names and list positions, or nil.
-func lookUp(value any, path []string) any {
+func lookUp(value any, path ...string) any {
 	for _, name := range path {
 		switch holder := value.(type) {
 		case map[string]any:
@@ -73,28 +28,6 @@ func lookUp(value any, path []string) any {
 	return value
 }
 
-// members takes a single value for a list of one.
-func members(value any) iter.Seq2[any, any] {
-	return func(yield func(any, any) bool) {
-		switch value := value.(type) {
-		case map[string]any:
-			for _, key := range slices.Sorted(maps.Keys(value)) {
-				if !yield(key, value[key]) {
-					return
-				}
-			}
-		case []any:
-			for i, member := range value {
-				if !yield(i, member) {
-					return
-				}
-			}
-		default:
-			yield(0, value)
-		}
-	}
-}
-
 func size(value any) int {
 	switch value := value.(type) {
 	case map[string]any:
@@ -105,7 +38,8 @@ func size(value any) int {
 	return len([]rune(text(value)))
 }
 
-func empty(value any) bool {
+// isEmpty reports what if and with take for false.
+func isEmpty(value any) bool {
 	switch value := value.(type) {
 	case bool:
 		return !value
@@ -116,11 +50,8 @@ func empty(value any) bool {
 }
 
 func encode(value any) json.RawMessage {
-	var out strings.Builder
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // it came from JSON
-	return json.RawMessage(strings.TrimSpace(out.String()))
+	encoded, _ := plainjson.Marshal(value) // it came from JSON
+	return encoded
 }
 
 // text prints a value for a reader: nothing for a missing one, and a list's
