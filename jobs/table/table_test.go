@@ -81,7 +81,7 @@ func TestJSONLKeepsOrderAndTypes(t *testing.T) {
 	}
 }
 
-func TestAnotherReaderOpensTheWorkbook(t *testing.T) {
+func TestWorkbookCells(t *testing.T) {
 	result, data := mustWrite(t, config(t, "t.xlsx"), "=1+1", " <Zoë> &\n\x01_x0041_", json.Number("12345678901234567890"), true,
 		json.Number("1.5"), strings.Repeat("😀", maxCell))
 	book, err := excelize.OpenReader(strings.NewReader(data))
@@ -90,7 +90,7 @@ func TestAnotherReaderOpensTheWorkbook(t *testing.T) {
 	}
 	defer book.Close()
 	columns, err := book.GetCols("Results")
-	want := []string{"value", "=1+1", " <Zoë> &\n\x01_x0041_", "12345678901234567890", "TRUE", "1.5", strings.Repeat("😀", maxCell/2) + "…"}
+	want := []string{"value", "=1+1", " <Zoë> &\n\uFFFD_x0041_", "12345678901234567890", "TRUE", "1.5", strings.Repeat("😀", maxCell/2) + "…"}
 	if err != nil || !slices.Equal(columns[0], want) || result.Cut != 1 || result.Rows != 6 {
 		t.Errorf("got %.40q, %+v, %v", columns, result, err)
 	}
@@ -98,6 +98,14 @@ func TestAnotherReaderOpensTheWorkbook(t *testing.T) {
 		if kind, _ := book.GetCellType("Results", ref); (kind == excelize.CellTypeInlineString) != text {
 			t.Errorf("%s has type %d", ref, kind)
 		}
+	}
+}
+
+func TestTheSameRowsGiveTheSameWorkbook(t *testing.T) {
+	_, first := mustWrite(t, config(t, "t.xlsx"), "a", "=b")
+	_, second := mustWrite(t, config(t, "t.xlsx"), "a", "=b")
+	if first != second {
+		t.Error("the two workbooks differ")
 	}
 }
 

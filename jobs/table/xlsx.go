@@ -1,205 +1,143 @@
 package table
 
 import (
-	"archive/zip"
 	"bufio"
-	"bytes"
-	"compress/flate"
 	"encoding/json"
-	"encoding/xml"
+	"errors"
 	"fmt"
-	"io"
+	"math"
 	"strconv"
-	"strings"
-	"time"
 	"unicode/utf16"
-)
 
-// Excel's limits.
-const (
-	maxRows    = 1 << 20
-	maxColumns = 1 << 14
-	maxCell    = 32767 // UTF-16 units
-)
-
-// Indexes into the cellXfs below.
-const (
-	plainStyle  = ""
-	headerStyle = ` s="1"`
-	quotedStyle = ` s="2"` // stays text when a person edits the cell
+	"github.com/xuri/excelize/v2"
 )
 
 const (
-	mainSpace = "http://schemas.openxmlformats.org/spreadsheetml/2006/main"
-	relSpace  = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
-	relsStart = `<Relationships xmlns="http://schemas.openxmlformats.org/package/2006/relationships">`
-	mediaType = "application/vnd.openxmlformats-officedocument.spreadsheetml."
+	sheetName   = "Results"
+	columnWidth = 24
+	textFormat  = 49 // Excel's built-in number format "@"
+
+	maxCell   = excelize.TotalCellChars // in UTF-16 units
+	maxNumber = 1e15                    // Excel keeps 15 digits, so a long id is written as text
 )
 
-// The parts of a workbook with one sheet, which comes last and is left open.
-// Writing them here streams, and spares every command excelize's start-up time.
-var workbookParts = [][2]string{
-	{"[Content_Types].xml", `<Types xmlns="http://schemas.openxmlformats.org/package/2006/content-types">` +
-		`<Default Extension="rels" ContentType="application/vnd.openxmlformats-package.relationships+xml"/>` +
-		`<Default Extension="xml" ContentType="application/xml"/>` +
-		`<Override PartName="/xl/workbook.xml" ContentType="` + mediaType + `sheet.main+xml"/>` +
-		`<Override PartName="/xl/styles.xml" ContentType="` + mediaType + `styles+xml"/>` +
-		`<Override PartName="/xl/worksheets/sheet1.xml" ContentType="` + mediaType + `worksheet+xml"/></Types>`},
-	{"_rels/.rels", relsStart + `<Relationship Id="rId1" Type="` + relSpace + `/officeDocument" Target="xl/workbook.xml"/></Relationships>`},
-	{"xl/workbook.xml", `<workbook xmlns="` + mainSpace + `" xmlns:r="` + relSpace + `"><bookViews><workbookView/></bookViews>` +
-		`<sheets><sheet name="Results" sheetId="1" r:id="rId1"/></sheets></workbook>`},
-	{"xl/_rels/workbook.xml.rels", relsStart +
-		`<Relationship Id="rId1" Type="` + relSpace + `/worksheet" Target="worksheets/sheet1.xml"/>` +
-		`<Relationship Id="rId2" Type="` + relSpace + `/styles" Target="styles.xml"/></Relationships>`},
-	{"xl/styles.xml", `<styleSheet xmlns="` + mainSpace + `">` +
-		`<fonts count="2"><font><sz val="11"/><name val="Calibri"/></font><font><b/><sz val="11"/><name val="Calibri"/></font></fonts>` +
-		`<fills count="2"><fill><patternFill patternType="none"/></fill><fill><patternFill patternType="gray125"/></fill></fills>` +
-		`<borders count="1"><border><left/><right/><top/><bottom/><diagonal/></border></borders>` +
-		`<cellStyleXfs count="1"><xf numFmtId="0" fontId="0" fillId="0" borderId="0"/></cellStyleXfs><cellXfs count="3">` +
-		`<xf numFmtId="0" fontId="0" fillId="0" borderId="0" xfId="0"/>` +
-		`<xf numFmtId="0" fontId="1" fillId="0" borderId="0" xfId="0" applyFont="1"/>` +
-		`<xf numFmtId="0" fontId="0" fillId="0" borderId="0" xfId="0" quotePrefix="1"/></cellXfs>` +
-		`<cellStyles count="1"><cellStyle name="Normal" xfId="0" builtinId="0"/></cellStyles></styleSheet>`},
-	{"xl/worksheets/sheet1.xml", `<worksheet xmlns="` + mainSpace + `"><sheetViews><sheetView workbookViewId="0">` +
-		`<pane ySplit="1" topLeftCell="A2" activePane="bottomLeft" state="frozen"/></sheetView></sheetViews>` +
-		`<sheetFormatPr defaultColWidth="24" defaultRowHeight="15"/><sheetData>`},
-}
-
+// writeXLSX writes a workbook of one sheet. The same rows give the same bytes,
+// which Write relies on to leave an unchanged table alone.
 func writeXLSX(w *bufio.Writer, columns []string, rows Rows) (int, error) {
-	if len(columns) > maxColumns {
-		return 0, fmt.Errorf("a sheet holds %d columns; use .csv or .jsonl", maxColumns)
+	if len(columns) > excelize.MaxColumns {
+		return 0, fmt.Errorf("a sheet holds %d columns; use .csv or .jsonl", excelize.MaxColumns)
 	}
-	archive := zip.NewWriter(w)
-	archive.RegisterCompressor(zip.Deflate, func(w io.Writer) (io.WriteCloser, error) { return flate.NewWriter(w, flate.BestSpeed) })
-	s := &sheet{columns: columns}
-	for _, part := range workbookParts {
-		var err error
-		// With a fixed date, the same rows give the same digest.
-		s.out, err = archive.CreateHeader(&zip.FileHeader{Name: part[0], Method: zip.Deflate, Modified: time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)})
-		if err == nil {
-			_, err = io.WriteString(s.out, xml.Header+part[1])
-		}
-		if err != nil {
-			return 0, err
-		}
-	}
-	header := map[string]any{}
-	for _, column := range columns {
-		header[column] = column
-	}
-	if err := s.row(header, headerStyle); err != nil {
+
+	book := excelize.NewFile()
+	defer book.Close() // removes the temporary file that a large sheet goes through
+
+	sheet, err := startSheet(book, columns)
+	if err != nil {
 		return 0, err
 	}
 	for row, err := range rows {
-		if err == nil {
-			err = s.row(row, plainStyle)
-		}
 		if err != nil {
 			return 0, err
 		}
+		if err := sheet.add(row); err != nil {
+			return 0, err
+		}
 	}
-	if _, err := io.WriteString(s.out, "</sheetData></worksheet>"); err != nil {
+
+	if err := sheet.stream.Flush(); err != nil {
 		return 0, err
 	}
-	return s.cut, archive.Close()
+	return sheet.cut, book.Write(w)
 }
 
 type sheet struct {
-	out       io.Writer
+	stream    *excelize.StreamWriter
 	columns   []string
-	buf       bytes.Buffer
-	rows, cut int
+	textStyle int // keeps a cell as text even when a person edits it
+	rows      int // written so far, with the header
+	cut       int // cells that were too long
 }
 
-func (s *sheet) row(values map[string]any, style string) error {
-	if s.rows++; s.rows > maxRows {
-		return fmt.Errorf("a sheet holds %d rows; use .csv or .jsonl", maxRows)
+// startSheet writes a bold header that stays in view.
+func startSheet(book *excelize.File, columns []string) (*sheet, error) {
+	headerStyle, headerErr := book.NewStyle(&excelize.Style{Font: &excelize.Font{Bold: true, Family: "Calibri", Size: 11}})
+	textStyle, textErr := book.NewStyle(&excelize.Style{NumFmt: textFormat})
+	nameErr := book.SetSheetName(book.GetSheetName(0), sheetName)
+	widthErr := book.SetSheetProps(sheetName, &excelize.SheetPropsOptions{DefaultColWidth: new(float64(columnWidth))})
+	if err := errors.Join(headerErr, textErr, nameErr, widthErr); err != nil {
+		return nil, err
 	}
-	line := strconv.Itoa(s.rows)
-	s.buf.WriteString(`<row r="` + line + `">`)
+
+	stream, err := book.NewStreamWriter(sheetName)
+	if err != nil {
+		return nil, err
+	}
+	err = stream.SetPanes(&excelize.Panes{Freeze: true, YSplit: 1, TopLeftCell: "A2", ActivePane: "bottomLeft"})
+	if err != nil {
+		return nil, err
+	}
+
+	header := make([]any, len(columns))
+	for i, column := range columns {
+		header[i] = excelize.Cell{StyleID: headerStyle, Value: column}
+	}
+	return &sheet{stream: stream, columns: columns, textStyle: textStyle, rows: 1}, stream.SetRow("A1", header)
+}
+
+func (s *sheet) add(row map[string]any) error {
+	s.rows++
+	if s.rows > excelize.TotalRows {
+		return fmt.Errorf("a sheet holds %d rows; use .csv or .jsonl", excelize.TotalRows)
+	}
+
+	cells := make([]any, len(s.columns))
 	for i, column := range s.columns {
-		s.cell(columnName(i)+line, values[column], style)
+		cells[i] = s.cell(row[column])
 	}
-	s.buf.WriteString("</row>")
-	_, err := s.buf.WriteTo(s.out)
-	return err
+	return s.stream.SetRow("A"+strconv.Itoa(s.rows), cells)
 }
 
-func columnName(i int) string {
-	letter := string(rune('A' + i%26))
-	if i < 26 {
-		return letter
-	}
-	return columnName(i/26-1) + letter
-}
-
-func (s *sheet) cell(ref string, value any, style string) {
+// cell returns a value as excelize takes it, or nil for an empty cell. excelize
+// stores a string as text, never as a formula.
+func (s *sheet) cell(value any) any {
 	text := cellText(value)
 	if text == "" {
-		return
+		return nil
 	}
-	s.buf.WriteString(`<c r="` + ref + `"`)
-	switch value := value.(type) {
+
+	switch value.(type) {
 	case bool:
-		if text = "0"; value {
-			text = "1"
-		}
-		s.buf.WriteString(` t="b"><v>` + text + "</v></c>")
-		return
+		return value
 	case json.Number, int, int64, float64:
-		if fitsExcel(text) {
-			s.buf.WriteString("><v>" + text + "</v></c>")
-			return
+		number, err := strconv.ParseFloat(text, 64)
+		if err == nil && math.Abs(number) < maxNumber {
+			return number
 		}
 	}
-	if style == plainStyle && isFormula(text) {
-		style = quotedStyle
+
+	if isFormula(text) {
+		return excelize.Cell{StyleID: s.textStyle, Value: s.shorten(text)}
 	}
-	s.buf.WriteString(style + ` t="inlineStr"><is><t xml:space="preserve">`)
-	s.escape(s.shorten(text))
-	s.buf.WriteString("</t></is></c>")
+	return s.shorten(text)
 }
 
-// fitsExcel is false for a long id, since Excel keeps 15 digits.
-func fitsExcel(number string) bool {
-	n, err := strconv.ParseFloat(number, 64)
-	return err == nil && n > -1e15 && n < 1e15
-}
-
+// shorten cuts a text that no cell can hold, and marks the cut. excelize would cut it silently.
 func (s *sheet) shorten(text string) string {
 	if len(text) <= maxCell {
 		return text
 	}
-	units, fits := 0, 0
+
+	units := 0
+	keep := 0 // bytes that leave room for the mark
 	for i, r := range text {
 		if units < maxCell {
-			fits = i
+			keep = i
 		}
-		if units += utf16.RuneLen(r); units > maxCell {
+		units += utf16.RuneLen(r)
+		if units > maxCell {
 			s.cut++
-			return text[:fits] + "…"
+			return text[:keep] + "…"
 		}
 	}
 	return text
-}
-
-// escape writes text as XML, with Excel's _xHHHH_ for what XML cannot hold.
-func (s *sheet) escape(text string) {
-	for i, r := range text {
-		switch {
-		case r == '&':
-			s.buf.WriteString("&amp;")
-		case r == '<':
-			s.buf.WriteString("&lt;")
-		case r == '>':
-			s.buf.WriteString("&gt;")
-		case r == '\r':
-			s.buf.WriteString("&#13;")
-		case r < ' ' && r != '\n' && r != '\t', r == 0xFFFE, r == 0xFFFF,
-			strings.HasPrefix(text[i:], "_x") && len(text) > i+6 && text[i+6] == '_':
-			fmt.Fprintf(&s.buf, "_x%04X_", r)
-		default:
-			s.buf.WriteRune(r)
-		}
-	}
 }
