@@ -17,7 +17,7 @@ import (
 //	{{a.b}}        {{_name $ . "a" "b" | _show}}
 //	{{.a.b}}       {{_field . "a" "b" | _show}}
 //	{{if 0}}       {{if _present (_number "0")}}
-//	{{range .a}}   {{range _field . "a" | _members}}
+//	{{range .a}}   {{range _members (_field . "a")}}
 type rewriter struct {
 	check func(path []string) error // nil where the dot is no longer the scope
 }
@@ -59,15 +59,34 @@ func (r rewriter) branch(node *parse.BranchNode, inner rewriter) error {
 	if err := r.pipeline(node.Pipe); err != nil {
 		return err
 	}
-
-	if node.NodeType == parse.NodeRange {
-		node.Pipe.Cmds = append(node.Pipe.Cmds, command(membersFunc))
-	} else {
-		// The pipeline becomes an argument, so that a variable which it declares keeps an empty value.
-		node.Pipe = call(presentFunc, node.Pipe)
+	if err := errors.Join(inner.list(node.List), r.list(node.ElseList)); err != nil {
+		return err
 	}
 
-	return errors.Join(inner.list(node.List), r.list(node.ElseList))
+	if node.NodeType == parse.NodeRange {
+		rangeOverMembers(node)
+		return nil
+	}
+	// The pipeline becomes an argument, so that a variable which it declares keeps an empty value.
+	node.Pipe = call(presentFunc, node.Pipe)
+	return nil
+}
+
+// rangeOverMembers lets a range take any value. In its else, the member's variable
+// holds the empty value itself, as it does in Go.
+func rangeOverMembers(node *parse.BranchNode) {
+	const whole = "$ whole" // a name that no author can write
+
+	declared := node.Pipe.Decl
+	node.Pipe.Decl = []*parse.VariableNode{variable(whole)}
+	node.Pipe = call(membersFunc, node.Pipe)
+	node.Pipe.Decl = declared
+
+	if len(declared) > 0 && node.ElseList != nil {
+		restore := &parse.ActionNode{NodeType: parse.NodeAction, Pipe: call(fieldFunc, variable(whole))}
+		restore.Pipe.Decl = declared[len(declared)-1:]
+		node.ElseList.Nodes = slices.Insert(node.ElseList.Nodes, 0, parse.Node(restore))
+	}
 }
 
 func (r rewriter) pipeline(pipe *parse.PipeNode) error {
@@ -164,7 +183,7 @@ func command(function string, args ...parse.Node) *parse.CommandNode {
 	return &parse.CommandNode{NodeType: parse.NodeCommand, Args: append([]parse.Node{parse.NewIdentifier(function)}, args...)}
 }
 
-func variable(name string) parse.Node {
+func variable(name string) *parse.VariableNode {
 	return &parse.VariableNode{NodeType: parse.NodeVariable, Ident: []string{name}}
 }
 

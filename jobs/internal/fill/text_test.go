@@ -69,6 +69,7 @@ func TestWhatItAdds(t *testing.T) {
 func TestEmptyAndMissingValues(t *testing.T) {
 	for source, want := range map[string]string{
 		`{{nil}}{{.name.first}}{{$.missing.more}}`:               "",
+		`{{range $n := zero}}a{{else}}{{$n}}{{end}}`:             "0.0",
 		`{{if $n := zero}}a{{else}}{{$n}}{{end}}`:                "0.0",
 		`{{range zero}}a{{else}}b{{end}}{{range 3}}{{.}}{{end}}`: "b3",
 		`{{1.50}} {{or missing zero}} {{missing | json}}`:        "1.50 0.0 null",
