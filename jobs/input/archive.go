@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"path"
 	"slices"
 	"strings"
@@ -23,6 +24,39 @@ func unpackLimit(packed int64) int64 { return min(max(packed*maxPacking, maxHeld
 
 func tooLargeUnpacked(packed int64) error {
 	return faultf(0, "it unpacks to more than the limit of %d MiB for its size; unpack or split it", unpackLimit(packed)>>20)
+}
+
+// maxZipIndex is the most bytes that the list of an archive's files may take.
+const maxZipIndex = 8 << 20
+
+var errTooManyFiles = fmt.Errorf("it holds more than the limit of %d files; split it", maxMembers)
+
+// openZip stops reading the list of files once it is too long, since archive/zip holds all of it in memory.
+func openZip(at io.ReaderAt, size int64) (*zip.Reader, error) {
+	limited := &limitedReaderAt{ReaderAt: at, left: maxZipIndex}
+	archive, err := zip.NewReader(limited, size)
+	if limited.left < 0 || err == nil && len(archive.File) > maxMembers {
+		return nil, errTooManyFiles
+	}
+	if err != nil {
+		return nil, damagedArchive(err)
+	}
+
+	limited.left = math.MaxInt64 // the files themselves are read through it too
+	return archive, nil
+}
+
+type limitedReaderAt struct {
+	io.ReaderAt
+	left int64
+}
+
+func (l *limitedReaderAt) ReadAt(p []byte, offset int64) (int, error) {
+	l.left -= int64(len(p))
+	if l.left < 0 {
+		return 0, errTooManyFiles
+	}
+	return l.ReaderAt.ReadAt(p, offset)
 }
 
 // checkZip reads a workbook, a Word document or a zipped export.
@@ -42,12 +76,9 @@ func (s *source) checkZip() (stream, error) {
 		}
 		at = bytes.NewReader(data)
 	}
-	archive, err := zip.NewReader(at, s.size)
+	archive, err := openZip(at, s.size)
 	if err != nil {
-		return nil, damagedArchive(err)
-	}
-	if len(archive.File) > maxMembers {
-		return nil, faultf(0, "it holds more than the limit of %d files; split it", maxMembers)
+		return nil, err
 	}
 	// archive/zip fails a member that outgrows the size it declares.
 	var unpacked uint64

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/mail"
+	"slices"
 	"strings"
 	"time"
 )
@@ -15,13 +16,41 @@ var markup = pattern(`</?[a-zA-Z][a-zA-Z0-9]*(?:\s[^<>]*)?/?>|&#?\w+;`)
 // element is a child of an RSS item or an Atom entry.
 type element struct {
 	XMLName  xml.Name
-	Attrs    attributes `xml:",any,attr"`
-	Text     string     `xml:",chardata"`
-	Inner    string     `xml:",innerxml"`
-	Children []struct {
-		XMLName xml.Name
-		Text    string `xml:",chardata"`
-	} `xml:",any"`
+	Attrs    attributes    `xml:",any,attr"`
+	Text     string        `xml:",chardata"`
+	Inner    string        `xml:",innerxml"`
+	Children innerElements `xml:",any"`
+}
+
+// entryElements gathers the elements that an item is made from. It skips all
+// others, of which an entry could hold millions.
+type entryElements []element
+
+var usedElements = strings.Fields("guid id link title encoded content description summary group pubdate published date updated creator author")
+
+func (all *entryElements) UnmarshalXML(dec *xml.Decoder, start xml.StartElement) error {
+	if len(*all) == maxColumns || !slices.Contains(usedElements, strings.ToLower(start.Name.Local)) {
+		return dec.Skip()
+	}
+	var e element
+	err := dec.DecodeElement(&e, &start)
+	*all = append(*all, e)
+	return err
+}
+
+// innerElements is what matters of the elements inside an element.
+type innerElements struct {
+	exist bool
+	text  *string // of the last name or description
+}
+
+func (inner *innerElements) UnmarshalXML(dec *xml.Decoder, start xml.StartElement) error {
+	inner.exist = true
+	if start.Name.Local != "name" && start.Name.Local != "description" {
+		return dec.Skip()
+	}
+	inner.text = new(string)
+	return dec.DecodeElement(inner.text, &start)
 }
 
 // feed reads RSS 1 and 2, and Atom.
@@ -60,7 +89,7 @@ func (s *source) feed(yield func(Item) error) error {
 				continue
 			}
 			var entry struct {
-				Children []element `xml:",any"`
+				Children entryElements `xml:",any"`
 			}
 			if err := dec.DecodeElement(&entry, &token); err != nil {
 				return damagedXML(err)
@@ -94,10 +123,8 @@ func (s *source) entry(line int, start xml.StartElement, children []element) (It
 			}
 			value = cmp.Or(e.Attrs.get("href"), value)
 		case "author", "group": // Atom's author has a name; a video's media:group a description
-			for _, child := range e.Children {
-				if child.XMLName.Local == "name" || child.XMLName.Local == "description" {
-					value = child.Text
-				}
+			if e.Children.text != nil {
+				value = *e.Children.text
 			}
 		case "title", "encoded", "content", "description", "summary":
 			var err error
@@ -131,7 +158,7 @@ func (s *source) entry(line int, start xml.StartElement, children []element) (It
 func (e element) plain(textByDefault bool) (string, error) {
 	kind := e.Attrs.get("type")
 	switch {
-	case len(e.Children) > 0:
+	case e.Children.exist:
 		return htmlText(e.Inner)
 	case strings.Contains(kind, "html"), kind == "" && !textByDefault && markup().MatchString(e.Text):
 		return htmlText(e.Text)

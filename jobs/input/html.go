@@ -69,16 +69,45 @@ func htmlText(content string) (string, error) {
 	return textOf(root), nil
 }
 
+// htmlOutline returns a web page's title, and its text with a line for each block.
+// Menus go, but footers stay: they hold the addresses that a look-up is often for.
+func htmlOutline(content string) (title, text string) {
+	root, err := parseHTML(content)
+	if err != nil {
+		return "", content // nested beyond the parser's limit
+	}
+	for _, n := range elements(root, atom.Title) {
+		title = cmp.Or(title, textOf(n))
+	}
+
+	page := layout{outline: true}
+	var lines []string
+	for line := range strings.Lines(page.render(root)) {
+		line = strings.TrimSuffix(strings.Join(strings.Fields(line), " "), " |")
+		if strings.Trim(line, "#-| ") != "" {
+			lines = append(lines, line)
+		}
+	}
+	return title, strings.Join(lines, "\n")
+}
+
 // textOf lays out what a browser would show of n's children.
 func textOf(n *html.Node) string {
 	var page layout
-	for child := range n.ChildNodes() {
-		page.add(child, false)
-	}
-	return trim(page.text.String())
+	return page.render(n)
 }
 
+func (l *layout) render(n *html.Node) string {
+	for child := range n.ChildNodes() {
+		l.add(child, false)
+	}
+	return trim(l.text.String())
+}
+
+// layout turns HTML into text, for files and for web pages.
 type layout struct {
+	outline bool // mark headings and cells, and leave out menus
+
 	text   strings.Builder
 	breaks int // line ends owed before the next word
 	space  bool
@@ -103,6 +132,9 @@ func (l *layout) add(n *html.Node, verbatim bool) {
 	if _, hidden := attribute(n, "hidden"); hidden || strings.Contains(strings.ReplaceAll(style, " ", ""), "display:none") {
 		return
 	}
+	if l.outline && (n.DataAtom == atom.Nav || n.DataAtom == atom.Select) {
+		return
+	}
 	around := 0
 	switch n.DataAtom {
 	case atom.Head, atom.Title, atom.Script, atom.Style, atom.Noscript, atom.Template, atom.Svg, atom.Iframe:
@@ -118,8 +150,13 @@ func (l *layout) add(n *html.Node, verbatim bool) {
 		around = 1
 	}
 	l.breaks = max(l.breaks, around)
-	if n.DataAtom == atom.Li {
+	switch n.DataAtom {
+	case atom.Li:
 		l.write("- ")
+	case atom.H1, atom.H2, atom.H3, atom.H4, atom.H5, atom.H6:
+		if l.outline {
+			l.write(strings.Repeat("#", int(n.Data[1]-'0')) + " ")
+		}
 	}
 	start := l.text.Len()
 	for child := range n.ChildNodes() {
@@ -131,6 +168,9 @@ func (l *layout) add(n *html.Node, verbatim bool) {
 		if to, _, _ = strings.Cut(to, "?"); !strings.Contains(l.text.String()[start:], to) {
 			l.addText(" ("+to+")", false)
 		}
+	}
+	if l.outline && (n.DataAtom == atom.Td || n.DataAtom == atom.Th) {
+		l.addText(" | ", false)
 	}
 	l.breaks = max(l.breaks, around)
 }

@@ -22,6 +22,7 @@ const (
 	maxHeld     = 64 << 20 // what must be in memory at once: a workbook's shared texts
 	maxNesting  = 64       // JSON, XML and MIME
 	maxColumns  = 16384
+	maxNames    = 1 << 20 // the field names of one JSON object, which nesting multiplies
 	maxMembers  = 10000
 	maxPacking  = 200 // unpacked over packed size, once past maxHeld
 	maxWarnings = 20
@@ -35,9 +36,6 @@ const (
 	Feed     = "feed"
 	Voice    = "voice"
 )
-
-// ErrBusy means that a file is still being written. Leave it for the next run.
-var ErrBusy = errors.New("still being written; it will be read once it is closed")
 
 // Item is one unit of a batch.
 type Item struct {
@@ -85,57 +83,6 @@ func (d Detected) String() string {
 	return text
 }
 
-// Read passes each item of a file to yield, as a stream. It checks the whole
-// file first, so a damaged one yields nothing, and the error gives file, line
-// and cause. An error from yield ends the reading and is returned as it is.
-//
-// The error wraps ErrBusy if some process has the file open for writing, or if
-// it changed while it was read. Only a change during the second pass comes
-// after items, which the caller should then drop.
-func Read(file File, yield func(Item) error) (Detected, error) {
-	f, err := file.Open()
-	if err != nil {
-		return Detected{}, err
-	}
-	defer f.Close()
-	before, err := f.Stat()
-	if err != nil {
-		return Detected{}, located(file.Path, err)
-	}
-	if openForWriting(f, before) {
-		return Detected{}, located(file.Path, ErrBusy)
-	}
-	if before.Size() > maxFile {
-		return Detected{}, located(file.Path, tooLarge(0, "the file", maxFile))
-	}
-	changed := func() bool {
-		now, err := f.Stat()
-		return err != nil || now.Size() != before.Size() || !now.ModTime().Equal(before.ModTime())
-	}
-
-	src := &source{path: file.Path, name: file.Path, size: before.Size(), at: f, found: &Detected{}}
-	src.open = func() (io.Reader, error) { return io.NewSectionReader(f, 0, src.size), nil }
-	items, err := src.check()
-	if changed() {
-		err = ErrBusy
-	}
-	if err != nil {
-		return Detected{Format: src.found.Format, Encoding: src.found.Encoding}, located(file.Path, err)
-	}
-	var stopped error
-	err = items(func(item Item) error {
-		stopped = yield(item)
-		return stopped
-	})
-	switch {
-	case stopped != nil:
-		return *src.found, stopped
-	case changed():
-		return *src.found, located(file.Path, ErrBusy)
-	}
-	return *src.found, located(file.Path, err)
-}
-
 // stream passes a file's items to yield. Each call starts from the beginning.
 type stream func(yield func(Item) error) error
 
@@ -154,8 +101,10 @@ type source struct {
 func (s *source) checked(format string, items stream) (stream, error) {
 	s.found.Format = format
 	seen := map[string]bool{}
+	ids := newSharedIDs()
 	return items, items(func(item Item) error {
 		s.found.Items++
+		ids.check(s, item)
 		for _, name := range item.Names {
 			if !seen[name] && len(seen) < maxColumns {
 				seen[name] = true

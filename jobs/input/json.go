@@ -219,6 +219,7 @@ func flatten(value []byte, line int) ([]string, error) {
 		return nil, tooDeep(line)
 	}
 	var headers, values []string
+	namesSize := 0
 	var add func(prefix string, object gjson.Result)
 	add = func(prefix string, object gjson.Result) {
 		object.ForEach(func(key, member gjson.Result) bool {
@@ -226,17 +227,22 @@ func flatten(value []byte, line int) ([]string, error) {
 			switch {
 			case member.IsObject():
 				add(prefix+key.Str[:min(len(key.Str), 100)]+" ", member)
-				return true
+				return namesSize <= maxNames
 			case member.IsArray():
 				text = member.Get("@ugly").Raw
 			case member.Type == gjson.String, member.Type == gjson.Null:
 				text = unixLines(member.Str)
 			}
 			headers, values = append(headers, prefix+key.Str), append(values, text)
-			return len(headers) <= maxColumns
+			namesSize += len(prefix) + len(key.Str)
+			return len(headers) <= maxColumns && namesSize <= maxNames
 		})
 	}
-	if add("", gjson.ParseBytes(value)); len(headers) > maxColumns {
+	add("", gjson.ParseBytes(value))
+	if namesSize > maxNames {
+		return nil, faultf(line, "the object's field names come to more than the limit of %d MiB; flatten it", maxNames>>20)
+	}
+	if len(headers) > maxColumns {
 		return nil, faultf(line, "the object has more than the limit of %d fields; split it", maxColumns)
 	}
 	pairs := make([]string, 0, 2*len(headers))

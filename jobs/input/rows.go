@@ -15,9 +15,9 @@ type table struct {
 	header record
 
 	// Set by check.
-	names  []string
-	margin int // empty columns on the left
-	footer int // the line it starts on; 0 if there is none
+	names   []string
+	columns []int // where in a row each name's value is
+	footer  int   // the line it starts on; 0 if there is none
 }
 
 func (s *source) findTable(rows records) (*table, error) {
@@ -52,54 +52,93 @@ func isRuler(cells []string) bool {
 	})
 }
 
-// check reads every row, to find damage, the table's width and its footer.
+// check reads every row, to find damage, the table's columns and its footer.
 func (t *table) check() error {
 	if t.header.hasAddress() {
 		return faultf(t.header.line, "the first row holds an e-mail address, so it is data and not a header; add a line above it that names the columns")
 	}
-	var (
-		width, count = t.header.used(), 0
-		end          = tail{columns: t.header.used(), margin: t.header.indent(), lastLine: t.header.line}
-		rounded      bool
-	)
-	t.margin = t.header.indent()
+
+	end := tail{columns: t.header.used(), margin: t.header.indent(), lastLine: t.header.line}
+	var filled filledColumns
+	filled.add(t.header)
+	count := 0
+	warned := false
+
 	err := t.body(func(rec record) error {
 		count++
-		damage := t.damage(rec)
-		if end.add(rec, damage) {
+		if end.add(rec, t.damage(rec)) {
 			return nil
 		}
 		if end.damage != nil {
 			return end.damage
 		}
-		width, t.margin = max(width, rec.used()), min(t.margin, rec.indent())
-		for _, cell := range rec.cells {
-			if !rounded && len(cell) < 12 && strings.Contains(cell, "E+") && roundedNumber().MatchString(cell) {
-				rounded = true
-				t.src.warn(rec.line, "a spreadsheet has rounded a long number to %s, and its digits are lost; export that column as text", cell)
-			}
+		filled.add(rec)
+		if !warned {
+			warned = t.warnOfRounding(rec)
 		}
 		return nil
 	})
 	if err != nil {
 		return err
 	}
+
 	if end.isFooter {
-		t.footer, count = end.start, count-end.rows
+		t.footer = end.start
+		count -= end.rows
 		t.src.warn(end.start, "left out %s as the report's footer, from %.40q on", plural(end.rows, "row"), end.text)
 	} else if end.damage != nil {
 		return end.damage
 	}
-	headers := make([]string, width)
-	for i, cell := range t.header.cells[:min(width, len(t.header.cells))] {
-		headers[i] = cellValue(cell)
-	}
-	t.names = fieldNames(headers)[t.margin:]
 	if count == 0 {
 		t.src.warn(t.header.line, "the table has no rows")
 	}
+
+	t.nameColumns(filled)
 	t.src.found.add(Detected{HeaderLine: t.header.line, Fields: t.names, Items: count})
 	return nil
+}
+
+// filledColumns says of each column whether any row has a value in it. The last one has.
+type filledColumns []bool
+
+func (f *filledColumns) add(rec record) {
+	cells := rec.cells[:rec.used()]
+	if missing := len(cells) - len(*f); missing > 0 {
+		*f = append(*f, make([]bool, missing)...)
+	}
+	for i, cell := range cells {
+		if !(*f)[i] && trim(cell) != "" {
+			(*f)[i] = true
+		}
+	}
+}
+
+// nameColumns makes a field of each column from the first filled one to the last.
+// In a very wide table, as one stray cell far to the right makes, it leaves out the empty ones.
+func (t *table) nameColumns(filled filledColumns) {
+	headers := make([]string, len(filled))
+	for i, cell := range t.header.cells[:t.header.used()] {
+		headers[i] = cellValue(cell)
+	}
+
+	first := slices.Index(filled, true)
+	for i, name := range fieldNames(headers) {
+		if filled[i] || i > first && len(filled) <= manyFields {
+			t.names = append(t.names, name)
+			t.columns = append(t.columns, i)
+		}
+	}
+}
+
+// warnOfRounding reports whether the row has a number such as 4.93E+11, and warns if so.
+func (t *table) warnOfRounding(rec record) bool {
+	for _, cell := range rec.cells {
+		if len(cell) < 12 && strings.Contains(cell, "E+") && roundedNumber().MatchString(cell) {
+			t.src.warn(rec.line, "a spreadsheet has rounded a long number to %s, and its digits are lost; export that column as text", cell)
+			return true
+		}
+	}
+	return false
 }
 
 // damage finds a row whose values cannot be matched to their columns.
@@ -176,8 +215,8 @@ func (t *table) items(yield func(Item) error) error {
 		}
 		fields := make(map[string]string, len(t.names))
 		for i, name := range t.names {
-			if i += t.margin; i < len(rec.cells) {
-				fields[name] = cellValue(rec.cells[i])
+			if column := t.columns[i]; column < len(rec.cells) {
+				fields[name] = cellValue(rec.cells[column])
 			} else {
 				fields[name] = ""
 			}
