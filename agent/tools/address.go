@@ -57,7 +57,7 @@ func (grants webGrants) dial(ctx context.Context, network, address string) (net.
 	name, _, _ := net.SplitHostPort(address)
 	dialer := net.Dialer{Control: func(_, resolved string, _ syscall.RawConn) error {
 		if to, err := netip.ParseAddrPort(resolved); err != nil || !grants.permits(name, to) {
-			return fmt.Errorf("refused: %s is a private or loopback address, which this job does not grant", name)
+			return fmt.Errorf("%w: %s is a private or loopback address, which this job does not grant", ErrRefused, name)
 		}
 		return nil
 	}}

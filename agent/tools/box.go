@@ -53,6 +53,8 @@ type Box struct {
 	session *process.Session // nil if unconfined
 	written map[string]bool  // real paths that file tools wrote
 	closed  bool
+
+	inAttempt bool // BeginOut was called
 }
 
 // Open does no I/O; a Box sets itself up as it is used.
@@ -68,7 +70,7 @@ func (b *Box) prepare(forWriting bool) (*process.Reach, error) {
 	if b.reach == nil {
 		reach, err := b.config.policy().Resolve()
 		if err != nil {
-			return nil, err
+			return nil, refusal{err}
 		}
 		if err := os.MkdirAll(reach.Workdir, 0o777); err != nil {
 			return nil, fmt.Errorf("make the workdir: %w", err)
@@ -76,7 +78,7 @@ func (b *Box) prepare(forWriting bool) (*process.Reach, error) {
 		b.reach = reach
 	}
 	if forWriting && b.reach.Out != "" {
-		return b.reach, makeOut(b.reach)
+		return b.reach, makeOut(b.reach, b.inAttempt)
 	}
 	return b.reach, nil
 }

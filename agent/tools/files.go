@@ -48,7 +48,20 @@ func eachLine(ctx context.Context, from io.Reader, visit func(n int, line []byte
 	return read, ctx.Err()
 }
 
-func (b *Box) readFile(ctx context.Context, a *arguments) (any, error) {
+type readOutput struct {
+	Content    string `json:"content"`
+	TotalLines *int   `json:"total_lines,omitempty"` // unknown in a file too big to count
+	Truncated  bool   `json:"truncated,omitempty"`
+	Hint       string `json:"hint,omitempty"`
+}
+
+var lineNumbers = lazyRegexp(`(?m)^\d+\|`)
+
+func (o readOutput) result() Result {
+	return Result{Data: lineNumbers().ReplaceAllString(o.Content, "")}
+}
+
+func (b *Box) readFile(ctx context.Context, a *arguments) (output, error) {
 	name, first, limit := a.filled("path"), a.count("offset", 1), a.count("limit", defaultLines)
 	if a.err != nil {
 		return nil, a.err
@@ -58,12 +71,7 @@ func (b *Box) readFile(ctx context.Context, a *arguments) (any, error) {
 		return nil, err
 	}
 	defer f.Close()
-	var r struct {
-		Content    string `json:"content"`
-		TotalLines *int   `json:"total_lines,omitempty"` // unknown in a file too big to count
-		Truncated  bool   `json:"truncated,omitempty"`
-		Hint       string `json:"hint,omitempty"`
-	}
+	var r readOutput
 	var text strings.Builder
 	var total, next int
 	_, err = eachLine(ctx, f, func(n int, line []byte, cut bool) bool {
@@ -94,16 +102,24 @@ func (b *Box) readFile(ctx context.Context, a *arguments) (any, error) {
 	return r, nil
 }
 
-func (b *Box) writeFile(_ context.Context, a *arguments) (any, error) {
+// writeOutput tells of a write, and holds no outside text.
+type writeOutput map[string]any
+
+func (writeOutput) result() Result { return Result{} }
+
+func (b *Box) writeFile(_ context.Context, a *arguments) (output, error) {
 	name, content := a.filled("path"), a.text("content")
 	if a.err != nil {
 		return nil, a.err
 	}
 	path, err := b.save(name, content)
-	return map[string]any{"path": path, "bytes_written": len(content)}, err
+	return writeOutput{"path": path, "bytes_written": len(content)}, err
 }
 
-func (b *Box) patch(_ context.Context, a *arguments) (any, error) {
+// patching bounds how many patches run at once, since each holds several copies of its file.
+var patching = make(chan struct{}, 2)
+
+func (b *Box) patch(ctx context.Context, a *arguments) (output, error) {
 	name, old, replacement, all := a.filled("path"), a.text("old_string"), a.text("new_string"), a.flag("replace_all")
 	if old == "" {
 		a.fail("old_string is empty; use write_file for a new file")
@@ -111,6 +127,13 @@ func (b *Box) patch(_ context.Context, a *arguments) (any, error) {
 	if a.err != nil {
 		return nil, a.err
 	}
+	select {
+	case patching <- struct{}{}:
+		defer func() { <-patching }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+
 	f, err := b.open(name)
 	if err != nil {
 		return nil, err
@@ -135,5 +158,5 @@ func (b *Box) patch(_ context.Context, a *arguments) (any, error) {
 		return nil, cannot("patch", name, fmt.Errorf("old_string occurs %d times; quote more of it, or set replace_all", found))
 	}
 	path, err := b.save(name, strings.ReplaceAll(text, old, replacement))
-	return map[string]any{"success": true, "path": path, "replacements": found}, err
+	return writeOutput{"success": true, "path": path, "replacements": found}, err
 }

@@ -21,26 +21,37 @@ func candidates(r *process.Reach, name string) []string {
 	if r.Out == "" || process.Within(filepath.Join(r.Workdir, name), r.Out) {
 		return []string{inWorkdir}
 	}
-	return []string{process.RealPath(r.Out + "/" + name), inWorkdir}
+	inOut := process.RealPath(r.Out + "/" + name)
+	// ../../NAME is how the workdir is named from Out. Reading it from the workdir too
+	// would turn a missing file into a refusal, unless a grant covers that place.
+	if strings.HasPrefix(name, "../../") && process.Within(inOut, r.Workdir) && grantOf(r, inWorkdir, false) == "" {
+		return []string{inOut}
+	}
+	return []string{inOut, inWorkdir}
 }
 
-// openRoot opens the grant that holds a real path, and names the path within
-// it. It takes the outermost grant, since no command can swap that for a link.
-func openRoot(r *process.Reach, path string, write bool) (root *os.Root, rel string, err error) {
-	var dir string
+// grantOf returns the path of the grant that holds a real path, or "". It takes the
+// outermost one, since no command can swap that for a link.
+func grantOf(r *process.Reach, path string, write bool) (dir string) {
 	for _, g := range r.Grants {
 		if (g.Write || !write) && process.Within(path, g.Path) && (dir == "" || len(g.Path) < len(dir)) {
 			dir = g.Path
 		}
 	}
+	return dir
+}
+
+// openRoot opens the grant that holds a real path, and names the path within it.
+func openRoot(r *process.Reach, path string, write bool) (root *os.Root, rel string, err error) {
+	dir := grantOf(r, path, write)
 	switch {
 	case dir != "":
 	case write && r.Out != "":
-		return nil, "", errors.New("it is outside this item's output folder and sandbox.write; use a plain relative path")
+		return nil, "", refused("it is outside this item's output folder and sandbox.write; use a plain relative path")
 	case write:
-		return nil, "", errors.New("it is outside the workdir and sandbox.write")
+		return nil, "", refused("it is outside the workdir and sandbox.write")
 	default:
-		return nil, "", errors.New("it is outside the workdir and sandbox.read")
+		return nil, "", refused("it is outside the workdir and sandbox.read")
 	}
 	if info, err := os.Lstat(dir); dir == path && (err != nil || !info.IsDir()) {
 		dir = filepath.Dir(dir) // a grant of one file
@@ -49,7 +60,7 @@ func openRoot(r *process.Reach, path string, write bool) (root *os.Root, rel str
 	return root, relative(path, dir), err
 }
 
-var errNotRegular = errors.New("it is not a regular file")
+var errNotRegular = refused("it is not a regular file")
 
 // openRegular never waits, as opening a FIFO would.
 func openRegular(root *os.Root, rel string, flags int) (*os.File, error) {
@@ -100,7 +111,7 @@ func (b *Box) save(name, content string) (string, error) {
 		return "", err
 	}
 	if strings.HasPrefix(name, "~/") || strings.HasPrefix(name, "$") {
-		return "", cannot("write", name, errors.New("paths are not expanded; use a plain relative path"))
+		return "", cannot("write", name, refused("paths are not expanded; use a plain relative path"))
 	}
 	path := candidates(r, name)[0]
 	if err := overwrite(r, path, content); err != nil {
@@ -139,5 +150,5 @@ func cannot(verb, name string, err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
-	return fmt.Errorf("cannot %s %s: %w", verb, name, err)
+	return fmt.Errorf("cannot %s %s: %w", verb, name, markDenied(err))
 }

@@ -29,12 +29,24 @@ type match struct {
 	Content string `json:"content"`
 }
 
-// search is one search_files call, and its result.
-type search struct {
+type searchOutput struct {
 	Total     int      `json:"total_count"`
 	Matches   []match  `json:"matches,omitempty"`
 	Files     []string `json:"files,omitempty"`
 	Truncated bool     `json:"truncated,omitempty"`
+}
+
+func (o searchOutput) result() Result {
+	lines := make([]string, len(o.Matches))
+	for i, m := range o.Matches {
+		lines[i] = strings.TrimSpace(m.Content)
+	}
+	return Result{Data: strings.Join(lines, "\n")}
+}
+
+// search is one search_files call.
+type search struct {
+	searchOutput
 
 	reach   *process.Reach
 	lines   *regexp.Regexp // nil when only names are wanted
@@ -44,7 +56,7 @@ type search struct {
 	read    int64
 }
 
-func (b *Box) searchFiles(ctx context.Context, a *arguments) (any, error) {
+func (b *Box) searchFiles(ctx context.Context, a *arguments) (output, error) {
 	pattern, name := a.text("pattern"), cmp.Or(a.optional("path"), ".")
 	s := &search{seen: map[string]bool{}}
 	globs := []string{a.optional("file_glob")}
@@ -87,7 +99,7 @@ func (b *Box) searchFiles(ctx context.Context, a *arguments) (any, error) {
 	if !searched {
 		return nil, cannot("search", name, err)
 	}
-	return s, ctx.Err()
+	return s.searchOutput, ctx.Err()
 }
 
 // tops is the path itself, unless it was granted entry by entry to leave out the home.

@@ -23,23 +23,33 @@ const (
 // maxLine is the longest argument that Linux passes to a program.
 const maxLine = 128<<10 - 1
 
-type commandResult struct {
+type commandOutput struct {
 	Output    string `json:"output"`
 	ExitCode  int    `json:"exit_code"`
 	Truncated bool   `json:"truncated,omitempty"`
 	Error     string `json:"error,omitempty"`
+
+	refusalHint string
 }
 
-func (b *Box) terminal(ctx context.Context, a *arguments) (any, error) {
+// notData matches our own note of a cut, and grep's complaints: they repeat its
+// arguments, which its matches do not.
+var notData = lazyRegexp(`(?m)\[\.\.\. cut: \d+ bytes in all \.\.\.\]|^grep: .*`)
+
+func (o commandOutput) result() Result {
+	return Result{Data: notData().ReplaceAllString(o.Output, ""), RefusalHint: o.refusalHint}
+}
+
+func (b *Box) terminal(ctx context.Context, a *arguments) (output, error) {
 	line, seconds := a.filled("command"), a.count("timeout", terminalTimeout)
 	if a.err != nil {
 		return nil, a.err
 	}
 	res, err := b.shell(ctx, line, seconds)
-	return describe(res, seconds), err
+	return b.describe(res, seconds), err
 }
 
-func (b *Box) executeCode(ctx context.Context, a *arguments) (any, error) {
+func (b *Box) executeCode(ctx context.Context, a *arguments) (output, error) {
 	code := a.filled("code")
 	if a.err != nil {
 		return nil, a.err
@@ -48,15 +58,17 @@ func (b *Box) executeCode(ctx context.Context, a *arguments) (any, error) {
 	if errors.Is(err, exec.ErrNotFound) {
 		err = errors.New("python3 is not installed where this job can read it; install it, or add its folder to sandbox.read")
 	}
-	return describe(res, codeTimeout), err
+	return b.describe(res, codeTimeout), err
 }
 
-func describe(res process.Result, seconds int) commandResult {
-	r := commandResult{Output: string(res.Stdout), ExitCode: res.ExitCode, Truncated: res.Truncated}
+func (b *Box) describe(res process.Result, seconds int) commandOutput {
+	out := commandOutput{Output: string(res.Stdout), ExitCode: res.ExitCode, Truncated: res.Truncated}
 	if res.TimedOut {
-		r.ExitCode, r.Error = 124, fmt.Sprintf("timed out after %d s, and was killed", seconds)
+		out.ExitCode = 124 // as timeout(1) reports it
+		out.Error = fmt.Sprintf("timed out after %d s, and was killed", seconds)
 	}
-	return r
+	out.refusalHint = b.refusalHint(out.Output, out.ExitCode != 0)
+	return out
 }
 
 // Shell runs one of the job's checks as the terminal tool would, for at most

@@ -4,47 +4,90 @@
 package tools
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/nightjar-cron/nightjar/agent/llm"
+	"github.com/nightjar-cron/nightjar/logs/plainjson"
 )
 
 // maxResult bounds the text that one call gives the model, in bytes.
 const maxResult = 50_000
 
 type tool struct {
-	name, description string
-	properties        string // JSON Schema, as few bytes as will do: every request carries it
-	required          string
-	run               func(*Box, context.Context, *arguments) (any, error)
+	name        string
+	description string
+	properties  string // JSON Schema, as few bytes as will do: every request carries it
+	required    string
+	traits      Traits
+	run         func(*Box, context.Context, *arguments) (output, error)
+}
+
+// output is a tool's answer. The model gets it as JSON.
+type output interface {
+	// result fills in all of a Result but its Text.
+	result() Result
 }
 
 var builtin = [...]tool{
-	{"terminal", "Run a bash command. Each call is a fresh shell; background processes end with it.",
-		`"command":{"type":"string"},"timeout":{"type":"integer","description":"Seconds, default 180"}`,
-		`"command"`, (*Box).terminal},
-	{"read_file", "Read a text file. Lines come as N|text.",
-		`"path":{"type":"string"},"offset":{"type":"integer","description":"First line, from 1"},"limit":{"type":"integer","description":"Most lines"}`,
-		`"path"`, (*Box).readFile},
-	{"write_file", "Create or overwrite a file, with its folders.",
-		`"path":{"type":"string"},"content":{"type":"string"}`,
-		`"path","content"`, (*Box).writeFile},
-	{"patch", "Replace exact text in a file. old_string must occur once, unless replace_all.",
-		`"path":{"type":"string"},"old_string":{"type":"string"},"new_string":{"type":"string"},"replace_all":{"type":"boolean"}`,
-		`"path","old_string","new_string"`, (*Box).patch},
-	{"search_files", "Find lines by regex, or with target=files, file names by glob.",
-		`"pattern":{"type":"string"},"target":{"type":"string","enum":["content","files"]},"path":{"type":"string"},"file_glob":{"type":"string"}`,
-		`"pattern"`, (*Box).searchFiles},
-	{"execute_code", "Run a Python 3 script and get what it prints.",
-		`"code":{"type":"string"}`, `"code"`, (*Box).executeCode},
-	{"web_extract", "Get the readable text of up to 5 web pages.",
-		`"urls":{"type":"array","items":{"type":"string"}}`, `"urls"`, (*Box).webExtract},
+	{
+		name:        "terminal",
+		description: "Run a bash command. Each call is a fresh shell; background processes end with it.",
+		properties:  `"command":{"type":"string"},"timeout":{"type":"integer","description":"Seconds, default 180"}`,
+		required:    `"command"`,
+		traits:      Traits{RunsCommands: true, WritesFiles: true, CommandArgument: "command"},
+		run:         (*Box).terminal,
+	},
+	{
+		name:        "read_file",
+		description: "Read a text file. Lines come as N|text.",
+		properties:  `"path":{"type":"string"},"offset":{"type":"integer","description":"First line, from 1"},"limit":{"type":"integer","description":"Most lines"}`,
+		required:    `"path"`,
+		traits:      Traits{ReadOnly: true},
+		run:         (*Box).readFile,
+	},
+	{
+		name:        "write_file",
+		description: "Create or overwrite a file, with its folders.",
+		properties:  `"path":{"type":"string"},"content":{"type":"string"}`,
+		required:    `"path","content"`,
+		traits:      Traits{WritesFiles: true},
+		run:         (*Box).writeFile,
+	},
+	{
+		name:        "patch",
+		description: "Replace exact text in a file. old_string must occur once, unless replace_all.",
+		properties:  `"path":{"type":"string"},"old_string":{"type":"string"},"new_string":{"type":"string"},"replace_all":{"type":"boolean"}`,
+		required:    `"path","old_string","new_string"`,
+		traits:      Traits{WritesFiles: true},
+		run:         (*Box).patch,
+	},
+	{
+		name:        "search_files",
+		description: "Find lines by regex, or with target=files, file names by glob.",
+		properties:  `"pattern":{"type":"string"},"target":{"type":"string","enum":["content","files"]},"path":{"type":"string"},"file_glob":{"type":"string"}`,
+		required:    `"pattern"`,
+		traits:      Traits{ReadOnly: true, searches: true},
+		run:         (*Box).searchFiles,
+	},
+	{
+		name:        "execute_code",
+		description: "Run a Python 3 script and get what it prints.",
+		properties:  `"code":{"type":"string"}`,
+		required:    `"code"`,
+		traits:      Traits{RunsCommands: true, WritesFiles: true},
+		run:         (*Box).executeCode,
+	},
+	{
+		name:        "web_extract",
+		description: "Get the readable text of up to 5 web pages.",
+		properties:  `"urls":{"type":"array","items":{"type":"string"}}`,
+		required:    `"urls"`,
+		traits:      Traits{UsesWeb: true},
+		run:         (*Box).webExtract,
+	},
 }
 
 func find(name string) (tool, bool) {
@@ -75,64 +118,77 @@ func Spec(name string) (llm.Tool, bool) {
 	return llm.Tool{Name: name, Description: t.description, Parameters: json.RawMessage(schema)}, true
 }
 
-// Call runs a built-in tool and gives its result as a JSON object. An error is
-// our own text, fit for the model. A command that fails or times out is a
-// result, not an error.
-func (b *Box) Call(ctx context.Context, name string, args map[string]any) (string, error) {
+// Result is what a call of a built-in tool gave.
+type Result struct {
+	// Text is for the model: a JSON object.
+	Text string
+	// Data is only the outside text in it, which can ground a value: no JSON, line
+	// numbers, paths, addresses or notes of ours. All that a command prints counts,
+	// even if the command is an echo.
+	Data string
+	// Refused wraps ErrRefused if a part of the call was refused, such as one address of several.
+	Refused error
+	// RefusalHint is a line of a command's output which suggests that the sandbox refused it something.
+	RefusalHint string
+}
+
+// Run runs a built-in tool. An error is our own text, fit for the model, and wraps
+// ErrRefused or ErrCannotConfine if the call was refused. A command that fails or
+// times out is a result, not an error.
+func (b *Box) Run(ctx context.Context, name string, args map[string]any) (Result, error) {
 	t, ok := find(name)
 	if !ok {
-		return "", fmt.Errorf("there is no tool %q", name)
+		return Result{}, fmt.Errorf("there is no tool %q", name)
 	}
 	if err := ctx.Err(); err != nil {
-		return "", err
+		return Result{}, err
 	}
-	result, err := t.run(b, ctx, &arguments{values: args})
+
+	out, err := t.run(b, ctx, &arguments{values: args})
 	if err != nil {
-		return "", err
+		return Result{}, err
 	}
-	return toJSON(result)
+	result := out.result()
+	result.Text, err = toJSON(out)
+	return result, err
 }
 
-func toJSON(value any) (string, error) {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return strings.TrimSuffix(out.String(), "\n"), err
+// Call is Run, for a caller that wants only the text.
+func (b *Box) Call(ctx context.Context, name string, args map[string]any) (string, error) {
+	result, err := b.Run(ctx, name, args)
+	return result.Text, err
 }
 
-var (
-	lineNumbers = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)^\d+\|`) })
-	// grep's complaints repeat its arguments, which its matches do not.
-	notData = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?m)\[\.\.\. cut: \d+ bytes in all \.\.\.\]|^grep: .*`)
-	})
-)
-
-// Data gives only the outside text in the result of a built-in or MCP tool:
-// no JSON, line numbers, paths, addresses or notes of ours. What a command
-// prints counts as outside text, even if the command is an `echo`.
+// Data recovers Result.Data from the text that a built-in or MCP tool gave the model.
 func Data(name, result string) string {
-	var r struct {
-		Output, Content, Result string
-		Matches, Results        []struct{ Title, Content string }
-	}
-	if json.Unmarshal([]byte(result), &r) != nil {
-		return ""
-	}
+	var out output
 	switch name {
 	case "terminal", "execute_code":
-		return notData().ReplaceAllString(r.Output, "")
+		out = &commandOutput{}
 	case "read_file":
-		return lineNumbers().ReplaceAllString(r.Content, "")
-	case "search_files", "web_extract":
-		var parts []string
-		for _, part := range append(r.Matches, r.Results...) {
-			parts = append(parts, strings.TrimSpace(part.Title+"\n"+part.Content))
-		}
-		return strings.Join(parts, "\n")
+		out = &readOutput{}
+	case "search_files":
+		out = &searchOutput{}
+	case "web_extract":
+		out = &webOutput{}
+	default:
+		out = &otherOutput{}
 	}
-	return r.Result
+
+	if json.Unmarshal([]byte(result), out) != nil {
+		return ""
+	}
+	return out.result().Data
+}
+
+// otherOutput is the part of an MCP tool's text that holds its answer.
+type otherOutput struct{ Result string }
+
+func (o otherOutput) result() Result { return Result{Data: o.Result} }
+
+func toJSON(value any) (string, error) {
+	encoded, err := plainjson.Marshal(value)
+	return string(encoded), err
 }
 
 // clip cuts text to at most limit bytes, between characters.

@@ -10,7 +10,7 @@ import (
 
 // floors are the top-level folders. Each imports only itself and lower floors, so
 // that the loop knows no guard and a guard knows no scheduler.
-var floors = map[string]int{"cmd": 5, "scheduler": 4, "approval": 3, "hooks": 3, "verifier": 3, "jobs": 2, "agent": 2, "examples": 2, "logs": 1}
+var floors = map[string]int{"cmd": 6, "scheduler": 5, "approval": 4, "hooks": 4, "verifier": 4, "agent": 3, "jobs": 2, "examples": 2, "logs": 1}
 
 func TestImportsGoDown(t *testing.T) {
 	const module = "github.com/nightjar-cron/nightjar/"
