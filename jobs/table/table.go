@@ -39,7 +39,7 @@ type Config struct {
 
 // Result is what Write did.
 type Result struct {
-	Path     string // Config.Path, or NAME.new.EXT beside it
+	Path     string // Config.Path, or else the first of NAME.new.EXT, NAME.new2.EXT... that nobody changed
 	Diverted bool   // a person changed Config.Path, so it was left alone
 	Rows     int
 	Cut      int // cells that were cut to the most that Excel holds
@@ -60,18 +60,19 @@ func Write(cfg Config, rows Rows) (Result, error) {
 	return result, nil
 }
 
+var encoders = map[string]encoder{".csv": writeCSV, ".jsonl": writeJSONL, ".xlsx": writeXLSX}
+
 func write(cfg Config, rows Rows) (Result, error) {
-	encode := map[string]encoder{".csv": writeCSV, ".jsonl": writeJSONL, ".xlsx": writeXLSX}[strings.ToLower(filepath.Ext(cfg.Path))]
+	encode := encoders[strings.ToLower(filepath.Ext(cfg.Path))]
 	if encode == nil {
 		return Result{}, errors.New("unknown format; end the name in .csv, .jsonl or .xlsx")
 	}
-	dir, err := openFolder(cfg.Workdir, cfg.Path)
+	dir, err := openFolder(cfg.Workdir, cfg.Path, true)
 	if err != nil {
 		return Result{}, err
 	}
 	defer dir.Close()
-	name := filepath.Base(cfg.Path)
-	sweep(dir)
+	removeOldTemps(dir)
 
 	temp := tempPrefix + rand.Text()
 	file, err := dir.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
@@ -80,27 +81,14 @@ func write(cfg Config, rows Rows) (Result, error) {
 	}
 	defer func() { _ = dir.Remove(temp) }() // gone already, if it was renamed
 	defer file.Close()
-	if old, err := dir.Lstat(name); err == nil && old.Mode().IsRegular() {
+	if old, err := dir.Lstat(filepath.Base(cfg.Path)); err == nil && old.Mode().IsRegular() {
 		_ = file.Chmod(old.Mode().Perm()) // some mounted shares have no modes
 	}
 
-	result := Result{Path: cfg.Path}
-	hash := sha256.New()
-	out := bufio.NewWriterSize(io.MultiWriter(file, hash), 64<<10)
-	result.Cut, err = encode(out, cfg.Columns, func(yield func(map[string]any, error) bool) {
-		for row, err := range rows {
-			if result.Rows++; !yield(row, err) {
-				return
-			}
-		}
-	})
+	result, digest, err := writeRows(file, encode, cfg.Columns, rows)
 	if err != nil {
 		return Result{}, err
 	}
-	if err := errors.Join(out.Flush(), file.Sync(), file.Close()); err != nil {
-		return Result{}, err
-	}
-	digest := hex.EncodeToString(hash.Sum(nil))
 	if cfg.Record != nil {
 		if err := cfg.Record(digest); err != nil {
 			return Result{}, err
@@ -108,42 +96,45 @@ func write(cfg Config, rows Rows) (Result, error) {
 	}
 
 	// Look as late as possible, since a person may save while we write.
-	onDisk, err := digestOf(dir, name)
-	if onDisk == digest {
+	state := inspect(dir, cfg.Path, append(slices.Clip(cfg.Known), digest))
+	if state.Path == "" {
+		return Result{}, fmt.Errorf("it and the %d files beside it were changed by hand; move them away", maxCopies)
+	}
+	result.Path = state.Path
+	result.Diverted = len(state.Edited) > 0
+	if state.Digest == digest {
 		return result, nil
 	}
-	if !errors.Is(err, fs.ErrNotExist) && (err != nil || !slices.Contains(cfg.Known, onDisk)) {
-		result.Path, result.Diverted = Beside(cfg.Path), true
-	}
-	if err := dir.Rename(temp, filepath.Base(result.Path)); err != nil {
+
+	if err := dir.Rename(temp, filepath.Base(state.Path)); err != nil {
 		return Result{}, err
 	}
 	return result, syncFolder(dir)
 }
 
-// Beside is where a table goes when a person has changed it: NAME.new.EXT.
-func Beside(path string) string {
-	ext := filepath.Ext(path)
-	return strings.TrimSuffix(path, ext) + ".new" + ext
-}
+// writeRows fills, syncs and closes the file. Its Result holds only the counts.
+func writeRows(file *os.File, encode encoder, columns []string, rows Rows) (result Result, digest string, err error) {
+	counted := func(yield func(map[string]any, error) bool) {
+		for row, err := range rows {
+			result.Rows++
+			if !yield(row, err) {
+				return
+			}
+		}
+	}
 
-// Holds reports whether a write with this digest still stands: in the table, or
-// beside a table that a person has changed.
-func Holds(workdir, path, digest string) bool {
-	dir, err := openFolder(workdir, path)
+	hash := sha256.New()
+	out := bufio.NewWriterSize(io.MultiWriter(file, hash), 64<<10)
+	result.Cut, err = encode(out, columns, counted)
 	if err != nil {
-		return false
+		return Result{}, "", err
 	}
-	defer dir.Close()
-	onDisk, err := digestOf(dir, filepath.Base(path))
-	if onDisk != digest && !errors.Is(err, fs.ErrNotExist) {
-		onDisk, _ = digestOf(dir, filepath.Base(Beside(path))) // one that cannot be read is written again
-	}
-	return onDisk == digest
+	err = errors.Join(out.Flush(), file.Sync(), file.Close())
+	return result, hex.EncodeToString(hash.Sum(nil)), err
 }
 
-// openFolder makes and opens the folder that holds the table.
-func openFolder(workdir, path string) (*os.Root, error) {
+// openFolder opens the folder that holds the table, and with create makes it first.
+func openFolder(workdir, path string, create bool) (*os.Root, error) {
 	workdir, err := filepath.Abs(workdir)
 	if err != nil {
 		return nil, err
@@ -151,57 +142,44 @@ func openFolder(workdir, path string) (*os.Root, error) {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(workdir, path)
 	}
+
+	// Links are followed up to base, which the operator chose, and not below it.
 	base := workdir
 	inside, err := filepath.Rel(workdir, filepath.Dir(path))
 	if err != nil || !filepath.IsLocal(inside) {
-		base, inside = filepath.Dir(path), "."
+		base = filepath.Dir(path)
+		inside = "."
 	}
-	if err := os.MkdirAll(base, 0o777); err != nil {
-		return nil, err
+
+	if create {
+		if err := os.MkdirAll(base, 0o777); err != nil {
+			return nil, err
+		}
 	}
 	root, err := os.OpenRoot(base)
 	if err != nil {
 		return nil, err
 	}
 	defer root.Close()
-	if err := root.MkdirAll(inside, 0o777); err != nil {
-		return nil, err
+
+	if create {
+		if err := root.MkdirAll(inside, 0o777); err != nil {
+			return nil, err
+		}
 	}
 	return root.OpenRoot(inside)
 }
 
 const tempPrefix = ".nightjar-table-"
 
-// sweep removes what crashed writes left, as far as it can. A newer file may be a live writer's.
-func sweep(dir *os.Root) {
+// removeOldTemps removes what crashed writes left, as far as it can. A newer file may be a live writer's.
+func removeOldTemps(dir *os.Root) {
 	names, _ := fs.Glob(dir.FS(), tempPrefix+"*")
 	for _, name := range names {
 		if info, err := dir.Lstat(name); err == nil && time.Since(info.ModTime()) > time.Hour {
 			_ = dir.Remove(name)
 		}
 	}
-}
-
-// digestOf hashes a regular file. An empty one holds nobody's work, and counts as missing.
-func digestOf(dir *os.Root, name string) (string, error) {
-	info, err := dir.Lstat(name)
-	switch {
-	case err != nil:
-		return "", err
-	case !info.Mode().IsRegular():
-		return "", fs.ErrInvalid
-	case info.Size() == 0:
-		return "", fs.ErrNotExist
-	}
-	// Without O_NONBLOCK, a pipe put in the file's place would hang the open.
-	file, err := dir.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	hash := sha256.New()
-	_, err = io.Copy(hash, io.NewSectionReader(file, 0, info.Size()+1))
-	return hex.EncodeToString(hash.Sum(nil)), err
 }
 
 // syncFolder makes the rename durable, on file systems that can.

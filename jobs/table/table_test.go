@@ -135,6 +135,59 @@ func TestAPersonsChangeIsKept(t *testing.T) {
 	}
 }
 
+func TestAChangeToTheFileBesideIsKeptToo(t *testing.T) {
+	cfg := config(t, "leads.csv")
+	edited := []string{"leads.csv", "leads.new.csv"}
+	for _, name := range edited {
+		mustWrite(t, cfg, "before "+name)
+		if err := os.WriteFile(filepath.Join(cfg.Workdir, name), []byte("edited"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if Holds(cfg.Workdir, cfg.Path, cfg.Known[1]) {
+		t.Error("the edited write is said to stand")
+	}
+
+	for _, value := range []string{"c", "d"} {
+		result, got := mustWrite(t, cfg, value)
+		if result.Path != "leads.new2.csv" || !strings.Contains(got, value+",0") {
+			t.Errorf("%s holds %q", result.Path, got)
+		}
+	}
+	for _, name := range edited {
+		if content(t, cfg, name) != "edited" {
+			t.Errorf("%s was overwritten", name)
+		}
+	}
+
+	state, err := Inspect(cfg.Workdir, cfg.Path, cfg.Known)
+	if err != nil || !slices.Equal(state.Edited, edited) {
+		t.Errorf("the edited files are %q, %v", state.Edited, err)
+	}
+	if state.Digest != cfg.Known[len(cfg.Known)-1] {
+		t.Errorf("%s is not the last write", state.Path)
+	}
+}
+
+func TestInspectMakesNoFolder(t *testing.T) {
+	cfg := config(t, "out/leads.csv")
+	state, err := Inspect(cfg.Workdir, cfg.Path, nil)
+	if err != nil || state.Path != cfg.Path {
+		t.Errorf("got %+v, %v", state, err)
+	}
+	if made, _ := os.ReadDir(cfg.Workdir); len(made) > 0 {
+		t.Errorf("it made %v", made)
+	}
+}
+
+func TestWhichFilesATableOwns(t *testing.T) {
+	for other, want := range map[string]bool{"a.csv": true, "a.new.csv": true, "a.new12.csv": true, "a.news.csv": false, "b.csv": false} {
+		if Owns("a.csv", other) != want {
+			t.Errorf("%s: want %v", other, want)
+		}
+	}
+}
+
 func TestAFailureLeavesTheOldTable(t *testing.T) {
 	broken := errors.New("the ledger is gone")
 	for _, name := range []string{"t.csv", "t.jsonl", "t.xlsx"} {
