@@ -181,7 +181,7 @@ func (m *MCP) Call(ctx context.Context, name string, args map[string]any) (strin
 		result, sent, err := link.call(ctx, &mcp.CallToolParams{Name: t.remote, Arguments: args})
 		switch {
 		case err == nil:
-			return render(result)
+			return renderMCPResult(result)
 		case sent && rejected(err):
 			return "", fmt.Errorf("%w: %.2000s", ErrToolFailed, err.Error())
 		case sent:
@@ -230,39 +230,4 @@ func (m *MCP) Close() {
 	m.link, m.closed = nil, true
 }
 
-func render(result *mcp.CallToolResult) (string, error) {
-	var r struct {
-		Result    string `json:"result"`
-		LeftOut   int    `json:"non_text_parts_left_out,omitempty"`
-		Truncated bool   `json:"truncated,omitempty"`
-	}
-	var parts []string
-	for _, content := range result.Content {
-		switch c := content.(type) {
-		case *mcp.TextContent:
-			parts = append(parts, c.Text)
-			continue
-		case *mcp.ResourceLink:
-			parts = append(parts, c.URI)
-			continue
-		case *mcp.EmbeddedResource:
-			if c.Resource != nil && c.Resource.Text != "" {
-				parts = append(parts, c.Resource.Text)
-				continue
-			}
-		}
-		r.LeftOut++
-	}
-	if len(parts) == 0 && result.StructuredContent != nil {
-		structured, _ := toJSON(result.StructuredContent) // it came as JSON
-		parts = append(parts, structured)
-	}
-	r.Result, r.Truncated = clip(strings.Join(parts, "\n"), maxResult)
-	switch {
-	case result.NeedsInput():
-		return "", fmt.Errorf("%w: it asks for a person's input, and nobody is there", ErrToolFailed)
-	case result.IsError:
-		return "", fmt.Errorf("%w: %.2000s", ErrToolFailed, r.Result)
-	}
-	return toJSON(r)
-}
+

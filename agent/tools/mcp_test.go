@@ -17,10 +17,14 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	if os.Getenv("SERVE_MCP") == "" {
+	switch kind := os.Getenv("SERVE_MCP"); kind {
+	case "":
 		os.Exit(m.Run())
+	case "1":
+		_ = crmServer().Run(context.Background(), &mcp.StdioTransport{})
+	default:
+		serveOneHandshake(kind)
 	}
-	_ = crmServer().Run(context.Background(), &mcp.StdioTransport{})
 }
 
 func crmServer() *mcp.Server {

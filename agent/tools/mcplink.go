@@ -20,6 +20,9 @@ import (
 )
 
 const (
+	// lastInitializeVersion is the newest version of the protocol that begins with initialize.
+	lastInitializeVersion = "2025-11-25"
+
 	maxMCPMessage = 16 << 20
 	writeTimeout  = 30 * time.Second // for a stdio server that has stopped reading
 	farewell      = 2 * time.Second  // for a server to end by itself
@@ -32,30 +35,54 @@ type mcpLink struct {
 	stdio   *stdioServer // nil over HTTP
 }
 
-func dialMCP(ctx context.Context, server MCPServer) (_ *mcpLink, err error) {
+// dialMCP begins a session with the initialize handshake, and tries the newer
+// server/discover only if that fails. The other order is not safe: a server on
+// an older SDK may never answer again after a method that it does not know.
+func dialMCP(ctx context.Context, server MCPServer) (*mcpLink, error) {
+	link, err := dialMCPVersion(ctx, server, lastInitializeVersion)
+	if err == nil || ctx.Err() != nil {
+		return link, err
+	}
+
+	link, discoverErr := dialMCPVersion(ctx, server, "")
+	if discoverErr != nil {
+		return nil, err
+	}
+	return link, nil
+}
+
+// dialMCPVersion connects with one version of the protocol; "" is the SDK's newest.
+func dialMCPVersion(ctx context.Context, server MCPServer, version string) (*mcpLink, error) {
 	link := new(mcpLink)
 	var transport mcp.Transport
 	if server.URL != "" {
 		transport = httpTransport(server)
 	} else {
-		if link.stdio, err = startStdio(server); err != nil {
+		stdio, err := startStdio(server)
+		if err != nil {
 			return nil, err
 		}
-		transport = &mcp.IOTransport{Reader: link.stdio.child.Stdout, Writer: link.stdio, MaxLineLength: maxMCPMessage}
+		link.stdio = stdio
+		transport = &mcp.IOTransport{Reader: stdio.child.Stdout, Writer: stdio, MaxLineLength: maxMCPMessage}
 	}
+
 	client := mcp.NewClient(&mcp.Implementation{Name: "nightjar", Version: "1"}, &mcp.ClientOptions{
 		Capabilities:   &mcp.ClientCapabilities{},
 		MultiRoundTrip: &mcp.MultiRoundTripOptions{Disabled: true}, // it would send a call again
 	})
-	if link.session, err = client.Connect(ctx, transport, nil); err != nil {
-		if link.stdio != nil {
-			if words := link.stdio.stop(); words != "" {
-				err = fmt.Errorf("%w; it wrote: %s", err, words)
-			}
-		}
-		return nil, err
+	session, err := client.Connect(ctx, transport, &mcp.ClientSessionOptions{ProtocolVersion: version})
+	if err == nil {
+		link.session = session
+		return link, nil
 	}
-	return link, nil
+
+	if link.stdio != nil {
+		stderr := link.stdio.stop()
+		if stderr != "" {
+			err = fmt.Errorf("%w; it wrote: %s", err, stderr)
+		}
+	}
+	return nil, err
 }
 
 // sentKey finds a call's *atomic.Bool in the context of its HTTP requests.
