@@ -78,7 +78,7 @@ func (p *Plan) channel(subject, platform, chat, thread string) string {
 		return ""
 	}
 	all := p.settings.section("channels")
-	name := free(slug(target), func(name string) bool { return all[name] != nil && !reflect.DeepEqual(all[name], ours) })
+	name := freeName(slug(target), func(name string) bool { return all[name] != nil && !reflect.DeepEqual(all[name], ours) })
 	if all[name] = ours; decoded[platform].Check(p.getenv) != nil {
 		p.note(Differs, "channels."+name, "%v", decoded[platform].Check(p.getenv))
 	}

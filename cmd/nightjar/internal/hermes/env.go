@@ -23,16 +23,23 @@ func (p *Plan) readEnv() error {
 
 // keyVariable moves a secret from config.yaml into .env, and returns its variable.
 func (p *Plan) keyVariable(owner, secret string) string {
-	if m := regexp.MustCompile(`^\$\{(?:env:)?(\w+)\}$`).FindStringSubmatch(secret); m != nil {
-		return m[1]
+	reference := regexp.MustCompile(`^\$\{(?:env:)?(\w+)\}$`).FindStringSubmatch(secret)
+	if reference != nil {
+		return reference[1]
 	}
-	variable := func(name string) string { return regexp.MustCompile(`\W`).ReplaceAllString(strings.ToUpper(name), "_") }
-	name := variable(free("imported-"+owner+"-key", func(name string) bool {
-		value, set := p.env[variable(name)]
-		return set && value != secret
-	}))
+
+	holdsAnother := func(name string) bool {
+		value, isSet := p.env[variableName(name)]
+		return isSet && value != secret
+	}
+	name := variableName(freeName("imported-"+owner+"-key", holdsAnother))
 	p.env[name] = secret
 	return name
+}
+
+// variableName spells a name as a variable: new-lab is NEW_LAB.
+func variableName(name string) string {
+	return regexp.MustCompile(`\W`).ReplaceAllString(strings.ToUpper(name), "_")
 }
 
 // addEnv plans our .env. Hermes's own switches stay behind: two of them would turn guards off.

@@ -135,6 +135,6 @@ func (p *Plan) hook(subject, event string, old table) table {
 	for _, warning := range warnings {
 		p.note(Differs, subject, "%s", cause(warning))
 	}
-	p.unknown(subject, old)
+	p.noteUnknownKeys(subject, old)
 	return ours
 }

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -68,7 +69,7 @@ func (p *Plan) convertJobs(list []table) (all []job) {
 		title := old.text("name")
 		j := job{id: cmp.Or(old.text("id"), title)}
 		wanted := cmp.Or(slug(title), slug(j.id), "job")
-		j.name = free(wanted, func(name string) bool {
+		j.name = freeName(wanted, func(name string) bool {
 			return jobs.CheckName(name) != nil || slices.ContainsFunc(all, func(other job) bool { return other.name == name }) || p.othersJob(name, j.id)
 		})
 		if j.name != wanted {
@@ -134,7 +135,7 @@ func (p *Plan) convertJob(j *job, old table, names map[string]string) {
 			return strings.HasPrefix(key, part) || strings.HasSuffix(key, part)
 		})
 	})
-	p.unknown(subject, old)
+	p.noteUnknownKeys(subject, old)
 }
 
 func (p *Plan) agentKeys(j *job, subject string, old table, names map[string]string) {
@@ -148,7 +149,9 @@ func (p *Plan) agentKeys(j *job, subject string, old table, names map[string]str
 	if p.namesSource(text(j.keys["prompt"])) {
 		p.note(Differs, subject, "its prompt names Hermes's home, which the sandbox closes; move those files into the workdir")
 	}
-	j.keys.set("skills", p.jobSkills(subject, old))
+	skills := p.jobSkills(subject, old)
+	j.keys.set("skills", skills)
+	p.noteSilence(subject, text(j.keys["prompt"]), skills)
 	if empty(old["model"]) && empty(old["provider"]) && empty(old["base_url"]) {
 		old["model"], old["provider"] = p.models.cronModel, p.models.cronProvider
 	}
@@ -177,6 +180,20 @@ func (p *Plan) agentKeys(j *job, subject string, old table, names map[string]str
 		if _, err := os.Stat(filepath.Join(text(j.keys["workdir"]), name)); err == nil && j.keys["workdir"] != nil {
 			p.note(Differs, subject, "%s in its workdir is not loaded; tell the agent in the prompt to read it", name)
 		}
+	}
+}
+
+// noteSilence warns of the answers that keep Hermes from delivering, and not Nightjar.
+func (p *Plan) noteSilence(subject, prompt string, skills []string) {
+	p.note(Differs, "every agent job", "only a reply of [SILENT] alone is not delivered; NO_REPLY, and [SILENT] beside other words, are")
+
+	instructions := prompt
+	for _, name := range skills {
+		instructions += "\n" + string(p.files["skills/"+name+"/SKILL.md"].data)
+	}
+	asked := regexp.MustCompile(`NO[_ ]REPLY|\[SILENT\][ :-]+[A-Z]\w*`).FindString(instructions)
+	if asked != "" {
+		p.note(Differs, subject, "its prompt or a skill asks for %q, which would be delivered here; ask for [SILENT] and nothing else", asked)
 	}
 }
 

@@ -46,7 +46,7 @@ func (p *Plan) convertPlugins() {
 		} else if settings != nil {
 			p.note(LeftOut, "plugins.entries."+name, "there is no such plugin here")
 		}
-		p.unknown("plugins.entries."+name, entries.sub(name))
+		p.noteUnknownKeys("plugins.entries."+name, entries.sub(name))
 	}
 	if _, _, err := hooks.DecodeSettings("plugins", nil, node(ours), p.getenv); err != nil {
 		p.note(LeftOut, "plugins", "their files are copied, but none is enabled: %s", cause(err))

@@ -141,7 +141,7 @@ func (p *Plan) convertMCP() {
 			continue
 		}
 		p.settings.section("mcp_servers")[name] = ours
-		p.unknown(subject, old)
+		p.noteUnknownKeys(subject, old)
 		include := texts(filter["include"])
 		if len(include) == 0 && !empty(filter["exclude"]) {
 			p.note(Differs, subject, "tools.exclude has no match here, so no job got its tools; list the wanted ones as %sTOOL", tools.MCPPrefix(name))

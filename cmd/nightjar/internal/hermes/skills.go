@@ -18,7 +18,7 @@ func (p *Plan) copySkills() {
 			})
 			return
 		}
-		name := free(path.Base(dir), func(name string) bool { return p.files["skills/"+name+"/SKILL.md"].data != nil })
+		name := freeName(path.Base(dir), func(name string) bool { return p.files["skills/"+name+"/SKILL.md"].data != nil })
 		p.copyTree(dir, "skills/"+name)
 		manifest, ok := p.files["skills/"+name+"/SKILL.md"]
 		if !ok {

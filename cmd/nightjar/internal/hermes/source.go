@@ -115,7 +115,7 @@ func (p *Plan) listTheRest() {
 	var whole []string
 	for _, key := range p.old.rest() {
 		if slices.Contains([]string{"model", "agent", "approvals", "cron", "plugins", "skills", "terminal"}, key) && p.old.sub(key) != nil {
-			p.unknown("config.yaml: "+key, p.old.sub(key))
+			p.noteUnknownKeys("config.yaml: "+key, p.old.sub(key))
 		} else if !strings.HasPrefix(key, "_") {
 			whole = append(whole, key)
 		}
@@ -153,8 +153,8 @@ func (p *Plan) listTheRest() {
 	}
 }
 
-// unknown lists the keys that are left in t.
-func (p *Plan) unknown(subject string, t table) {
+// noteUnknownKeys lists the keys that are left in t.
+func (p *Plan) noteUnknownKeys(subject string, t table) {
 	if keys := t.rest(); len(keys) > 0 {
 		p.note(LeftOut, subject, "no such settings here: %s", strings.Join(keys, ", "))
 	}

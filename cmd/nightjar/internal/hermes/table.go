@@ -207,8 +207,8 @@ func slug(name string) string {
 	return strings.TrimRight(string(letters), "-")
 }
 
-// free returns name, or name with a number, whichever is first not taken.
-func free(name string, taken func(string) bool) string {
+// freeName returns name, or name with a number, whichever is first not taken.
+func freeName(name string, taken func(string) bool) string {
 	candidate := name
 	for n := 2; taken(candidate); n++ {
 		candidate = name + "-" + strconv.Itoa(n)

@@ -108,11 +108,11 @@ func (p *Plan) convertRoster(name string, f file) {
 			}
 			return refused
 		}))
-		p.unknown(subject, old)
+		p.noteUnknownKeys(subject, old)
 		members = append(members, member)
 	}
 	ours.set("verifiers", members)
-	p.unknown(name, old)
+	p.noteUnknownKeys(name, old)
 	if string(document("", ours)) != before {
 		f.data = document("Imported from Hermes Agent.", ours)
 		p.files[name] = f
