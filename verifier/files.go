@@ -53,6 +53,16 @@ func (d disk) read(path string) version {
 	return v
 }
 
+// anyBrief reports whether any file that was read is a brief, roster or import.
+func (d disk) anyBrief() bool {
+	for path, v := range d {
+		if v.exists() && filepath.Base(path) != gitMark {
+			return true
+		}
+	}
+	return false
+}
+
 func readVersion(path string) version {
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return version{}

@@ -16,7 +16,8 @@ const (
 	tierSkip, tierRoutine, tierDeep = "skip", "routine", "deep"
 
 	gateTimeout = 30 * time.Second
-	gateTokens  = 256
+	// The answer is one word, but a reasoning model's thinking counts against the cap.
+	gateTokens = 4096
 	// digestChars leaves room for the tags in a message of 1,500 characters.
 	digestChars = 1400
 	phaseChars  = 4000

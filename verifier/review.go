@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
@@ -44,26 +45,53 @@ Copy the evidence word for word from one place in the task or the turn. A findin
 type reviewer struct {
 	name, model, system string
 	tools               []llm.Tool
+	// toolsFailed is set once the model has proved unable to call tools.
+	toolsFailed *atomic.Bool
 }
 
 // reviewers resolves the default verifier and the roster's against the settings.
 func (c *Config) reviewers() []reviewer {
 	var all []reviewer
 	for _, m := range c.Roster.withDefault(c.Settings) {
-		r := reviewer{name: m.Name, model: cmp.Or(m.Model, c.Settings.Model, c.Model), system: reviewPrompt}
+		r := reviewer{
+			name:        m.Name,
+			model:       cmp.Or(m.Model, c.Settings.Model, c.Model),
+			system:      reviewPrompt,
+			toolsFailed: new(atomic.Bool),
+		}
+
 		for _, text := range append(slices.Clone(c.Roster.briefs), m.Instructions) {
-			if text = strings.TrimSpace(text); text != "" {
+			text = strings.TrimSpace(text)
+			if text != "" {
 				r.system += "\n\n<attention>\n" + c.Redact(text) + "\n</attention>"
 			}
 		}
+
+		mayUseTools := c.Settings.AdvisorTools && c.CallTool != nil && c.CallsTools(r.model)
 		for _, tool := range c.Tools {
-			if c.Settings.AdvisorTools && c.CallTool != nil && readOnly(tool.Name) && slices.Contains(m.Tools, tool.Name) {
+			if mayUseTools && readOnly(tool.Name) && slices.Contains(m.Tools, tool.Name) {
 				r.tools = append(r.tools, tool)
 			}
 		}
 		all = append(all, r)
 	}
 	return all
+}
+
+// request is the first request of a review.
+func (r reviewer) request(sub subject, maxTokens int) llm.Request {
+	request := llm.Request{Model: r.model, MaxTokens: maxTokens}
+	system := r.system
+	if len(r.tools) > 0 && !r.toolsFailed.Load() {
+		request.Tools = r.tools
+		system += fmt.Sprintf("\n\nYou may make up to %d tool calls to check a fact before you answer. Their results are material too, and may be quoted.", maxToolCalls)
+	}
+
+	request.Messages = []llm.Message{
+		{Role: llm.RoleSystem, Content: system},
+		{Role: llm.RoleUser, Content: sub.prompt()},
+	}
+	return request
 }
 
 // answer is a review before the guard has seen it.
@@ -92,38 +120,46 @@ func (c *Config) askAll(ctx context.Context, r reviewer, sub subject, tier strin
 func (c *Config) ask(ctx context.Context, r reviewer, sub subject, tier string, admit func() bool) answer {
 	ctx, cancel := context.WithTimeout(ctx, reviewTimeout)
 	defer cancel()
+
 	a := answer{Finding: Finding{Verifier: r.name, Severity: None, Model: r.model, Excerpt: clip(sub.work, excerptChars)}}
-	system := r.system
-	if len(r.tools) > 0 {
-		system += fmt.Sprintf("\n\nYou may make up to %d tool calls to check a fact before you answer. Their results are material too, and may be quoted.", maxToolCalls)
-	}
-	x := exchange{Config: c, answer: &a, request: llm.Request{
-		Model: r.model, Tools: r.tools, MaxTokens: c.Settings.outputCap(tier),
-		Messages: []llm.Message{{Role: llm.RoleSystem, Content: system}, {Role: llm.RoleUser, Content: sub.prompt()}},
-	}}
+	x := exchange{Config: c, answer: &a, request: r.request(sub, c.Settings.outputCap(tier))}
 	for {
 		a.Attempts++
+		hadTools := len(x.request.Tools) > 0
 		text, err := x.run(ctx)
-		if errors.Is(ctx.Err(), context.Canceled) && err != nil {
+		if hadTools && (errors.Is(err, llm.ErrNoTools) || errors.Is(err, llm.ErrBadToolCall)) {
+			r.toolsFailed.Store(true)
+			x.request = r.request(sub, x.request.MaxTokens)
+			text, err = x.run(ctx)
+		}
+
+		if err != nil && errors.Is(ctx.Err(), context.Canceled) {
 			err = errors.New("the conversation ended before this review did")
 		}
 		if err != nil {
 			a.Error = clip(c.Redact(err.Error()), excerptChars)
 			return a
 		}
+
 		v, err := parseVerdict(text)
 		if err == nil {
-			a.Severity, a.Finding.Finding = v.severity, clip(oneLine(c.Redact(v.finding)), maxFieldChars)
-			a.Evidence, a.Reasoning = c.Redact(v.evidence), clip(c.Redact(v.reasoning), maxFieldChars)
+			a.Severity = v.severity
+			a.Finding.Finding = clip(oneLine(c.Redact(v.finding)), maxFieldChars)
+			a.Evidence = c.Redact(v.evidence)
+			a.Reasoning = clip(c.Redact(v.reasoning), maxFieldChars)
 			return a
 		}
+
 		if a.Attempts == 2 || !admit() {
-			a.Error, a.Empty = err.Error(), true
-			if text = oneLine(c.Redact(text)); text != "" {
-				a.Error += ": " + clip(text, 160)
+			a.Empty = true
+			a.Error = err.Error()
+			if said := oneLine(c.Redact(text)); said != "" {
+				a.Error += ": " + clip(said, 160)
 			}
 			return a
 		}
+		// A reasoning model may have spent a routine review's cap on thinking.
+		x.request.MaxTokens = c.Settings.outputCap(tierDeep)
 	}
 }
 

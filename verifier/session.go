@@ -38,6 +38,9 @@ type Config struct {
 	// agent's own path. Any other tool in the list is ignored.
 	Tools    []llm.Tool
 	CallTool func(context.Context, llm.ToolCall) string
+	// CallsTools says whether a model may be offered tools. One that may not, or
+	// that turns out unable to call them, reviews without.
+	CallsTools func(model string) bool
 	// Redact masks secrets in all that is sent, logged or delivered.
 	Redact func(string) string
 	// OnFinding gets every review, and OnGate every decision of either gate.
@@ -50,6 +53,9 @@ type Config struct {
 func (c *Config) fillDefaults() {
 	if c.Redact == nil {
 		c.Redact = func(text string) string { return text }
+	}
+	if c.CallsTools == nil {
+		c.CallsTools = func(string) bool { return true }
 	}
 	if c.OnFinding == nil {
 		c.OnFinding = func(Finding) {}
@@ -249,6 +255,9 @@ type Outcome struct {
 	Reason string `json:"reason,omitempty"`
 	// Blockers are unresolved. Any makes the run flagged.
 	Blockers []Finding `json:"blockers,omitempty"`
+	// Failed has a finding of RuleReviewsFailed for each verifier whose every
+	// review failed. OnFinding has not had them.
+	Failed []Finding `json:"failed,omitempty"`
 }
 
 // Outcome reports on the reviews so far. Call Ending first to wait for them.
@@ -259,6 +268,9 @@ func (s *Session) Outcome() Outcome {
 	var failure, gap string
 	for _, l := range s.lanes {
 		o.Reviewed = o.Reviewed || l.used || len(l.queue) > 0
+		if l.failure != "" && !l.succeeded {
+			o.Failed = append(o.Failed, reviewsFailed(s.turn, l.reviewer, l.failure))
+		}
 		switch {
 		case len(l.queue) > 0:
 			failure = "the last review by " + l.name + " did not end"

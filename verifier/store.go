@@ -8,204 +8,200 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
-	"syscall"
 	"time"
+
+	"github.com/nightjar-cron/nightjar/logs/flock"
 )
 
 const (
-	// stateFolder, in the home, holds stateFile and a note for each live run.
-	stateFolder, stateFile, notePrefix = "verifier", "briefs.json", "run-"
+	// stateFolder, in the home, holds stateFile and a file for each live run.
+	stateFolder = "verifier"
+	stateFile   = "briefs.json"
+	// storeKey is where a Store holds what stateFile otherwise does.
+	storeKey = "verifier/briefs"
 
 	lockWait      = 30 * time.Second
 	maxStateBytes = 256 << 20
-	maxWatched    = 4096
 )
 
-// store is the record of which briefs are trusted, held under a lock.
-type store struct {
-	Aside map[string]aside `json:"aside"`
-	// Accepted tells runs that were live at the time that the change is the operator's.
-	Accepted map[string]acceptance `json:"accepted"`
-	// Watched lists the imports and link targets that any job has loaded.
-	Watched []string `json:"watched"`
-
-	home, folder string
-	lock         *os.File
-	disk         disk
-	dirty        bool
-	// done lists the notes to remove once the state is saved.
-	done []string
+// Store keeps bytes by key, for homes on several machines to share.
+type Store interface {
+	// Read returns nothing, and no error, for a key that was never written.
+	Read(key string) ([]byte, error)
+	// Update durably replaces a key's value with what change makes of it, while
+	// no other Update of that key runs. If change fails, the value stays and
+	// Update returns the error. It may call change again after a conflict.
+	Update(key string, change func(old []byte) ([]byte, error)) error
 }
 
-type aside struct {
-	SetAside
-	Trusted version `json:"trusted"`
+// Briefs is a home's record of which briefs are trusted.
+type Briefs struct {
+	Home string
+	// Store holds the record. If it is nil, the home's verifier/ does.
+	Store Store
 }
 
-type acceptance struct {
-	At      time.Time `json:"at"`
-	Version version   `json:"version"`
-}
+func (b Briefs) folder() string { return filepath.Join(resolve(b.Home), stateFolder) }
 
-// openStore locks and reads the state. Without create, a home that has none is left so.
-func openStore(home string, create bool) (*store, error) {
-	st := &store{Aside: map[string]aside{}, Accepted: map[string]acceptance{}, home: resolve(home), disk: disk{}}
-	st.folder = filepath.Join(st.home, stateFolder)
-	if create {
-		if err := os.MkdirAll(st.folder, 0o750); err != nil {
-			return nil, fmt.Errorf("cannot keep the record of verifier briefs: %w", err)
+// read returns the state with every run settled so far. It writes nothing.
+func (b Briefs) read() (*state, error) {
+	folder, err := b.lock()
+	if err == nil {
+		defer unlock(folder)
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+
+	var stored []byte
+	if b.Store != nil {
+		stored, err = b.Store.Read(storeKey)
+		if err != nil {
+			return nil, fmt.Errorf("cannot read the record of verifier briefs: %w", err)
 		}
 	}
-	var err error
-	if st.lock, err = os.Open(st.folder); errors.Is(err, fs.ErrNotExist) && !create {
-		return st, nil
-	} else if err != nil {
-		return nil, err
-	}
-	if err = st.acquire(); err == nil {
-		err = st.read()
-	}
+
+	st, err := b.decode(stored)
 	if err != nil {
-		st.close()
 		return nil, err
 	}
+	st.settleAll(true)
 	return st, nil
 }
 
-func (st *store) acquire() error {
-	deadline := time.Now().Add(lockWait)
-	for pause := 100 * time.Microsecond; ; pause = min(2*pause, 10*time.Millisecond) {
-		err := tryLock(st.lock)
-		if err == nil {
-			return nil
-		}
-		if !errors.Is(err, syscall.EWOULDBLOCK) || time.Now().After(deadline) {
-			return fmt.Errorf("%s: cannot lock it: %w; look for a nightjar process that is stuck", st.folder, err)
-		}
-		time.Sleep(pause)
+// update changes the state under the folder's lock, and saves it. A Store may
+// have change run more than once, each time on a fresh state.
+func (b Briefs) update(change func(*state) error) error {
+	if err := os.MkdirAll(b.folder(), 0o750); err != nil {
+		return cannotKeep(err)
 	}
+	folder, err := b.lock()
+	if err != nil {
+		return err
+	}
+	defer unlock(folder)
+
+	var st *state
+	apply := func(stored []byte) ([]byte, error) {
+		st, err = b.decode(stored)
+		if err != nil {
+			return nil, err
+		}
+		if err := change(st); err != nil {
+			return nil, err
+		}
+
+		st.dropSpentAcceptances()
+		if !st.dirty {
+			return stored, nil
+		}
+		return json.Marshal(st)
+	}
+
+	if b.Store != nil {
+		err = b.saveInStore(folder, apply)
+	} else {
+		err = b.saveInFile(folder, apply)
+	}
+	if err != nil {
+		return err
+	}
+	// Only now: a crash before the save must leave these runs to be settled again.
+	return st.removeEndedRuns()
 }
 
-func tryLock(f *os.File) error { return syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) }
-
-func (st *store) close() {
-	if st.lock != nil {
-		// Unlocked by name: a child between fork and exec shares the descriptor.
-		_ = syscall.Flock(int(st.lock.Fd()), syscall.LOCK_UN)
-		st.lock.Close()
-		st.lock = nil
+func (b Briefs) saveInStore(folder *os.File, apply func([]byte) ([]byte, error)) error {
+	if err := b.Store.Update(storeKey, apply); err != nil {
+		return err
 	}
-}
 
-func (st *store) read() error {
-	f, err := os.Open(filepath.Join(st.folder, stateFile))
+	// What the file held is in the Store now. Read again, it would undo later acceptances.
+	path := filepath.Join(b.folder(), stateFile)
+	err := os.Rename(path, path+".moved")
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
+		return cannotKeep(err)
+	}
+	return folder.Sync()
+}
+
+func (b Briefs) saveInFile(folder *os.File, apply func([]byte) ([]byte, error)) error {
+	data, err := apply(nil)
+	if err != nil || data == nil {
 		return err
 	}
-	defer f.Close()
-	if err := json.NewDecoder(io.LimitReader(f, maxStateBytes)).Decode(st); err != nil || st.Aside == nil || st.Accepted == nil {
-		return fmt.Errorf("%s is damaged, so no brief can be trusted; read your VERIFIER files and their imports, then delete it", f.Name())
-	}
-	// A file that is back as it was needs no acceptance.
-	for path, a := range st.Aside {
-		if st.disk.read(path) == a.Trusted {
-			delete(st.Aside, path)
-			st.dirty = true
-		}
-	}
-	return nil
-}
 
-// save writes the state if it changed, and only then removes the settled notes.
-func (st *store) save() error {
-	if len(st.Accepted) > 0 && len(st.notes()) == len(st.done) {
-		clear(st.Accepted)
-		st.dirty = true
-	}
-	if st.dirty {
-		if err := st.write(); err != nil {
-			return fmt.Errorf("cannot keep the record of verifier briefs: %w", err)
-		}
-	}
-	var err error
-	for _, path := range st.done {
-		err = errors.Join(err, os.Remove(path))
-	}
-	return err
-}
-
-func (st *store) write() error {
-	path := filepath.Join(st.folder, stateFile)
+	path := filepath.Join(b.folder(), stateFile)
 	f, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o640)
 	if err != nil {
-		return err
+		return cannotKeep(err)
 	}
-	if err := errors.Join(json.NewEncoder(f).Encode(st), f.Sync(), f.Close()); err != nil {
-		return err
+	_, err = f.Write(data)
+	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
+		return cannotKeep(err)
 	}
+
 	if err := os.Rename(f.Name(), path); err != nil {
-		return err
+		return cannotKeep(err)
 	}
-	return st.lock.Sync()
+	return folder.Sync()
 }
 
-// watch remembers paths that a job loads, so that other jobs' runs guard them too.
-func (st *store) watch(paths []string) {
-	for _, path := range paths {
-		if !slices.Contains(st.Watched, path) {
-			st.Watched, st.dirty = append(st.Watched[max(0, len(st.Watched)+1-maxWatched):], path), true
+func cannotKeep(err error) error {
+	return fmt.Errorf("cannot keep the record of verifier briefs: %w", err)
+}
+
+// decode builds the state from what a Store holds, and from the home's file.
+func (b Briefs) decode(stored []byte) (*state, error) {
+	st := newState(b)
+	if len(stored) > 0 && !st.unmarshal(stored) {
+		return nil, fmt.Errorf("the ledger's record %s is damaged, so no brief can be trusted; restore a backup", storeKey)
+	}
+
+	path := filepath.Join(b.folder(), stateFile)
+	data, err := readBounded(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if err == nil {
+		inFile := newState(b)
+		if !inFile.unmarshal(data) {
+			return nil, fmt.Errorf("%s is damaged, so no brief can be trusted; read your VERIFIER files and their imports, then delete it", path)
 		}
+		st.merge(inFile)
+		st.dirty = b.Store != nil
 	}
+
+	st.dropRestored()
+	return st, nil
 }
 
-func (st *store) notes() (paths []string) {
-	entries, _ := os.ReadDir(st.folder) // a home with no such folder has no notes
-	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), notePrefix) {
-			paths = append(paths, filepath.Join(st.folder, entry.Name()))
-		}
-	}
-	return paths
-}
-
-// create writes a run's note. The run lives for as long as the file is locked.
-func (st *store) create(n note) (*os.File, error) {
-	f, err := os.CreateTemp(st.folder, notePrefix+"*.json")
+func readBounded(path string) ([]byte, error) {
+	f, err := os.Open(path)
 	if err != nil {
-		return nil, fmt.Errorf("cannot keep the record of verifier briefs: %w", err)
+		return nil, err
 	}
-	if err := errors.Join(f.Chmod(0o640), tryLock(f), json.NewEncoder(f).Encode(n)); err != nil {
-		return nil, errors.Join(err, f.Close(), os.Remove(f.Name()))
-	}
-	return f, nil
+	defer f.Close()
+	return io.ReadAll(io.LimitReader(f, maxStateBytes))
 }
 
-func readNote(f *os.File) (*note, error) {
-	var n note
-	return &n, json.NewDecoder(io.NewSectionReader(f, 0, maxStateBytes)).Decode(&n)
+// lock keeps the other processes of this home out. It locks the folder itself,
+// so that a reader needs no right to write.
+func (b Briefs) lock() (*os.File, error) {
+	folder, err := os.Open(b.folder())
+	if err != nil {
+		return nil, err
+	}
+
+	if err := flock.Lock(folder, lockWait); err != nil {
+		folder.Close()
+		return nil, fmt.Errorf("%s: cannot lock it: %w; look for a nightjar process that is stuck", b.folder(), err)
+	}
+	return folder, nil
 }
 
-// settleAll settles the runs that were killed and, if asked, the live ones so far.
-func (st *store) settleAll(live bool) {
-	for _, path := range st.notes() {
-		f, err := os.Open(path)
-		if err != nil {
-			continue
-		}
-		dead := tryLock(f) == nil
-		if dead || live {
-			// A note that is cut short was never flushed, so its agent never started.
-			if n, err := readNote(f); err == nil {
-				st.settle(n)
-			}
-		}
-		if dead {
-			st.done = append(st.done, path)
-		}
-		f.Close()
-	}
+func unlock(f *os.File) {
+	flock.Unlock(f)
+	f.Close()
 }
