@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/nightjar-cron/nightjar/logs/plainjson"
 )
 
 // timeLayout has a fixed width, so that times also sort as text.
@@ -28,19 +30,11 @@ func appendStamped(lines []byte, now time.Time, object []byte) []byte {
 
 func countLines(lines []byte) int { return bytes.Count(lines, []byte("\n")) }
 
-func marshal(value any) ([]byte, error) {
-	var b bytes.Buffer
-	encoder := json.NewEncoder(&b)
-	encoder.SetEscapeHTML(false) // commands are full of < > and &, and people grep for them
-	err := encoder.Encode(value)
-	return bytes.TrimSuffix(b.Bytes(), []byte("\n")), err
-}
-
 // encode returns a JSON object for any value: a log line is never refused.
 func encode(record any) []byte {
 	fields, isMap := record.(map[string]any)
 	if isMap && !hasError(fields) || !isMap {
-		switch raw, err := marshal(record); {
+		switch raw, err := plainjson.Marshal(record); {
 		case err == nil && raw[0] == '{':
 			return bytes.ToValidUTF8(raw, []byte("\uFFFD")) // a RawMessage is not checked
 		case err == nil && string(raw) == "null":
@@ -52,7 +46,7 @@ func encode(record any) []byte {
 	plain := make(map[string]any, len(fields))
 	for key, value := range fields {
 		_, isError := value.(error)
-		if _, err := marshal(value); err != nil || isError {
+		if _, err := plainjson.Marshal(value); err != nil || isError {
 			if raw, ok := value.(json.RawMessage); ok {
 				value = string(raw)
 			}
@@ -118,7 +112,7 @@ func shorten(object []byte, limit int) []byte {
 func clip(out []byte, value gjson.Result, keep, depth int) []byte {
 	const shortest = 40 // so that ids, names and times survive
 	if n := max(keep, shortest); value.Type == gjson.String && len(value.Str) > n {
-		raw, _ := marshal(strings.ToValidUTF8(value.Str[:n], "") + "…") // a string always encodes
+		raw, _ := plainjson.Marshal(strings.ToValidUTF8(value.Str[:n], "") + "…") // a string always encodes
 		return append(out, raw...)
 	}
 	if value.Type != gjson.JSON {

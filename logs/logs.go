@@ -46,9 +46,9 @@ type Config struct {
 // Logs writes the files of one folder. It is safe for concurrent use. While
 // idle it holds no goroutine, timer or open file.
 type Logs struct {
-	cfg    atomic.Pointer[Config]
-	masker atomic.Pointer[masker]
-	sink   func(cfg *Config, file string, lines []byte) (unwritten int, err error)
+	cfg   atomic.Pointer[Config]
+	masks atomic.Pointer[masks]
+	sink  func(cfg *Config, file string, lines []byte) (unwritten int, err error)
 
 	mu      sync.Mutex
 	queue   *batch      // waiting to be written, or nil
@@ -71,9 +71,9 @@ type batch struct {
 
 // Open returns the logs of a folder. It touches nothing until the first line.
 func Open(cfg Config) *Logs {
-	l := &Logs{sink: appendLines}
+	l := &Logs{sink: new(appender).appendLines}
 	l.Configure(cfg)
-	l.SetSecrets(nil)
+	l.masks.Store(newMasks(nil, nil))
 	return l
 }
 
@@ -86,15 +86,32 @@ func (l *Logs) Configure(cfg Config) {
 	l.cfg.Store(&cfg)
 }
 
-// SetSecrets replaces the known values that are masked. Values under six bytes
-// are left out, since they occur in ordinary text.
-func (l *Logs) SetSecrets(values []string) { l.masker.Store(newMasker(values)) }
+// SetSecrets replaces the known values that are masked everywhere. Values under
+// six bytes are left out, since they occur in ordinary text.
+func (l *Logs) SetSecrets(values []string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.masks.Store(newMasks(values, l.masks.Load().private))
+}
 
-// Redact masks known secrets and common shapes of token in text.
-func (l *Logs) Redact(text string) string { return l.masker.Load().text(text) }
+// SetPrivate replaces the values that might be secrets, such as the rest of .env.
+// They are masked in log lines, by RedactLog and by RedactJSON, but not by Redact.
+func (l *Logs) SetPrivate(values []string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.masks.Store(newMasks(l.masks.Load().secrets, values))
+}
 
-// RedactJSON is Redact for the strings of a valid JSON value, which stays valid.
-func (l *Logs) RedactJSON(value []byte) []byte { return l.masker.Load().json(value) }
+// Redact masks known secrets, and what is surely a token. It is for text that is
+// delivered or given to a model, which a needless mask would spoil.
+func (l *Logs) Redact(text string) string { return l.masks.Load().sure.text(text) }
+
+// RedactLog masks text as a log line is: also private values, and whatever has
+// the shape of a token.
+func (l *Logs) RedactLog(text string) string { return l.masks.Load().wide.text(text) }
+
+// RedactJSON is RedactLog for the strings of a valid JSON value, which stays valid.
+func (l *Logs) RedactJSON(value []byte) []byte { return l.masks.Load().wide.json(value) }
 
 // Event writes a line to events.jsonl. The keys v, ts, level and event are the
 // line's own, and are dropped from fields. Its id is random unless fields has one,

@@ -10,8 +10,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
+
+	"github.com/nightjar-cron/nightjar/logs/flock"
 )
 
 const pollEvery = 100 * time.Millisecond
@@ -111,29 +112,51 @@ func (r *reader) past(ctx context.Context, each func(Line) error) error {
 // refresh opens the files that are new. It holds the folder's lock, so that it
 // never sees half a rotation.
 func (r *reader) refresh() error {
-	folder, err := lockDir(r.dir, syscall.LOCK_SH)
+	folder, err := lockDir(r.dir, flock.LockShared)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
-	defer unlockDir(folder)
+	defer folder.unlock()
+
 	names, err := folder.Readdirnames(-1)
 	if err != nil {
 		return err
 	}
-	for _, name := range names {
-		name = strings.TrimSuffix(name, ".1")
-		if ok, _ := filepath.Match(r.Glob, name); ok && r.tails[name] == nil && strings.HasSuffix(name, ".jsonl") {
-			r.tails[name] = &tail{name: name}
+
+	for log, files := range r.filesByLog(names) {
+		if r.tails[log] == nil {
+			r.tails[log] = &tail{name: log}
 		}
-	}
-	for name, t := range r.tails {
-		if err := t.open(filepath.Join(r.dir, name)); err != nil {
+		if err := r.tails[log].open(r.dir, files); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// filesByLog gives the files of each selected log, newest first. After a kill
+// during a rotation, a number may be missing and a backup may have none yet.
+func (r *reader) filesByLog(names []string) map[string][]string {
+	byLog := map[string][]string{}
+	for _, name := range names {
+		log, _ := generationOf(name)
+		matches, _ := filepath.Match(r.Glob, log) // Read has checked the pattern
+		if matches && strings.HasSuffix(log, ".jsonl") {
+			byLog[log] = append(byLog[log], name)
+		}
+	}
+
+	for _, files := range byLog {
+		slices.SortFunc(files, func(a, b string) int {
+			_, ageA := generationOf(a)
+			_, ageB := generationOf(b)
+			return cmp.Or(cmp.Compare(ageA, ageB), cmp.Compare(b, a))
+		})
+	}
+	return byLog
 }
 
 // merge delivers each tail's lines up to its present end, oldest first.

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf16"
+
+	"github.com/nightjar-cron/nightjar/logs/plainjson"
 )
 
 const (
@@ -16,15 +18,31 @@ const (
 	minSecret = 6
 )
 
-// masker finds secrets in one pass, by the byte that they start with.
-type masker struct {
-	known [256][]string // longest first
-	shape [256]bool     // a shape may be recognised at this byte
+// masks is what a Logs hides, with a masker for each degree of certainty.
+type masks struct {
+	secrets, private []string
+	sure, wide       *masker
 }
 
-func newMasker(values []string) *masker {
-	m := &masker{}
-	for _, s := range prefixed {
+func newMasks(secrets, private []string) *masks {
+	return &masks{
+		secrets: slices.Clone(secrets),
+		private: slices.Clone(private),
+		sure:    newMasker(secrets, onlySure),
+		wide:    newMasker(slices.Concat(secrets, private), alsoDoubtful),
+	}
+}
+
+// masker finds secrets in one pass, by the byte that they start with.
+type masker struct {
+	known     [256][]string // longest first
+	shape     [256]bool     // a shape may be recognised at this byte
+	certainty certainty
+}
+
+func newMasker(values []string, c certainty) *masker {
+	m := &masker{certainty: c}
+	for _, s := range prefixedTokens {
 		m.shape[s.prefix[0]] = true
 	}
 	m.shape[':'], m.shape['='], m.shape['-'] = true, true, true
@@ -47,7 +65,7 @@ func newMasker(values []string) *masker {
 // forms returns a value as common encoders write it in JSON and in URLs.
 func forms(value string) []string {
 	inner := func(raw []byte, _ error) string { return string(raw[1 : len(raw)-1]) }
-	escaped, query := inner(marshal(value)), url.QueryEscape(value)
+	escaped, query := inner(plainjson.Marshal(value)), url.QueryEscape(value)
 	var ascii strings.Builder
 	for _, unit := range utf16.Encode([]rune(escaped)) {
 		if unit < 0x80 {
@@ -58,7 +76,7 @@ func forms(value string) []string {
 	}
 	percent := strings.ReplaceAll(query, "+", "%20")
 	return []string{
-		value, escaped, inner(json.Marshal(value)), inner(marshal(escaped)), ascii.String(), strings.ReplaceAll(escaped, "/", `\/`),
+		value, escaped, inner(json.Marshal(value)), inner(plainjson.Marshal(escaped)), ascii.String(), strings.ReplaceAll(escaped, "/", `\/`),
 		query, percent, strings.ReplaceAll(percent, "%2F", "/"), url.PathEscape(value),
 	}
 }
@@ -85,7 +103,7 @@ func (m *masker) text(s string) string {
 			}
 		}
 		if m.shape[c] && i >= done {
-			if start, end := shapeAt(s, i); end > start {
+			if start, end := m.certainty.shapeAt(s, i); end > start {
 				cover(start, end)
 			}
 		}
@@ -137,7 +155,7 @@ func (m *masker) json(value []byte) []byte {
 				key, valueAt = text, len(s)-len(bytes.TrimLeft(value[i+2:], " "))
 			}
 			if masked != text {
-				raw, _ := marshal(masked) // a string always encodes
+				raw, _ := plainjson.Marshal(masked) // a string always encodes
 				out, done = append(append(out, s[done:start]...), raw...), i+1
 			}
 		}

@@ -63,7 +63,7 @@ func TestMaskedJSONStaysValidAndHoldsNoSecret(t *testing.T) {
 	}
 	for range 5000 {
 		secret := "z" + text(5) + "z"
-		m := newMasker([]string{secret})
+		m := newMasker([]string{secret}, alsoDoubtful)
 		masked := m.json(encode(map[string]any{"a": text(6) + secret + text(6), "b": []any{map[string]string{text(9): text(9)}}}))
 		var back struct{ A string }
 		if err := json.Unmarshal(masked, &back); err != nil || strings.Contains(back.A, secret) {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"syscall"
 	"time"
@@ -26,91 +27,100 @@ type tail struct {
 	files   []*os.File // oldest first; files[0] is being read
 	newest  fs.FileInfo
 	in      *bufio.Reader
-	partial []byte // a line whose end has not come yet
 }
 
-// open adds the generations that are newer than the newest one open.
-func (t *tail) open(path string) error {
-	var fresh []*os.File
+// open adds the files that are newer than the newest one open. names is newest first.
+func (t *tail) open(dir string, names []string) error {
 	known := t.newest
-	defer func() {
-		slices.Reverse(fresh)
-		t.files = append(t.files, fresh...)
-	}()
-	for n := 0; ; n++ {
-		name := path
-		if n > 0 {
-			name = older(path, n)
-		}
-		info, err := os.Stat(name)
-		switch missing := errors.Is(err, fs.ErrNotExist) || (err == nil && !info.Mode().IsRegular()); {
-		case missing && n == 0:
+	firstNew := len(t.files)
+
+	for _, name := range names {
+		path := filepath.Join(dir, name)
+		info, err := os.Stat(path)
+		switch {
+		case errors.Is(err, fs.ErrNotExist), err == nil && !info.Mode().IsRegular():
 			continue
-		case missing:
-			return nil
 		case err != nil:
 			return err
 		case os.SameFile(info, known):
-			return t.rewindIfEmptied(info.Size())
+			return t.rewindIfEmptied(t.files[firstNew-1], info.Size())
 		}
-		f, err := os.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+
+		f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 		if err != nil {
 			return err
 		}
-		if fresh = append(fresh, f); len(fresh) == 1 {
+		if len(t.files) == firstNew {
 			t.newest = info
 		}
-		t.rotated = t.rotated || n > 0
+		t.files = slices.Insert(t.files, firstNew, f)
+		t.rotated = t.rotated || name != t.name
 	}
+	return nil
 }
 
 // rewindIfEmptied starts over in a file that someone has truncated.
-func (t *tail) rewindIfEmptied(size int64) error {
-	f := t.files[len(t.files)-1]
+func (t *tail) rewindIfEmptied(f *os.File, size int64) error {
 	at, err := f.Seek(0, io.SeekCurrent)
-	if err == nil && at > size {
-		t.in, t.partial = nil, nil
-		_, err = f.Seek(0, io.SeekStart)
+	if err != nil || at <= size {
+		return err
 	}
+
+	t.in = nil
+	_, err = f.Seek(0, io.SeekStart)
 	return err
 }
 
 // next returns the next sound line, or the zero Line at the present end.
 func (t *tail) next() (Line, error) {
 	for len(t.files) > 0 {
-		if t.in == nil {
-			t.in = bufio.NewReader(t.files[0])
-		}
-		piece, err := t.in.ReadSlice('\n')
-		if len(t.partial) < maxLine {
-			t.partial = append(t.partial, piece...)
-		}
-		end := errors.Is(err, io.EOF)
-		if errors.Is(err, bufio.ErrBufferFull) {
-			continue
-		} else if err != nil && !end {
+		raw, length, err := t.readLine()
+		atEnd := errors.Is(err, io.EOF)
+		if err != nil && !atEnd {
 			return Line{}, err
 		}
-		line, sound := t.parse()
-		if end && len(t.files) == 1 && !sound {
-			break
-		}
-		if end && len(t.files) > 1 {
-			t.files[0].Close()
-			t.files, t.in = t.files[1:], nil
-		}
-		if t.partial = nil; sound {
+
+		line, sound := t.parse(raw)
+		switch {
+		case sound:
 			return line, nil
+		case atEnd && len(t.files) == 1:
+			// Half a line is read again next time: its writer may finish it, or the next may cut it off.
+			_, err := t.files[0].Seek(-length, io.SeekCurrent)
+			return Line{}, err
+		case atEnd:
+			t.files[0].Close()
+			t.files = t.files[1:]
+			t.in = nil
 		}
 	}
 	return Line{}, nil
 }
 
-func (t *tail) parse() (Line, bool) {
-	raw := bytes.TrimSpace(t.partial)
+// readLine returns about maxLine bytes of the next line at most, and its whole length.
+func (t *tail) readLine() (raw []byte, length int64, err error) {
+	if t.in == nil {
+		t.in = bufio.NewReader(t.files[0])
+	}
+
+	for {
+		piece, err := t.in.ReadSlice('\n')
+		length += int64(len(piece))
+		if len(raw) < maxLine {
+			raw = append(raw, piece...)
+		}
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			return raw, length, err
+		}
+	}
+}
+
+func (t *tail) parse(raw []byte) (line Line, sound bool) {
+	raw = bytes.TrimSpace(raw)
 	if !json.Valid(raw) {
 		return Line{}, false
 	}
+
 	fields := gjson.GetManyBytes(raw, "ts", "job", "run")
 	at, err := time.Parse(time.RFC3339, fields[0].Str)
 	return Line{File: t.name, Time: at, Job: fields[1].Str, Run: fields[2].Str, Raw: raw}, err == nil
