@@ -142,7 +142,7 @@ func (d *Dispatcher) notify(e Event) {
 		}
 		if body == nil {
 			var err error
-			if body, err = encode(e.payload()); err != nil {
+			if body, err = e.payloadJSON(); err != nil {
 				d.cfg.Report(e.notice(Failure, "outbound:"+w.Name, "not sent: "+err.Error()))
 				return
 			}

@@ -1,11 +1,11 @@
 package hooks
 
 import (
-	"bytes"
-	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/nightjar-cron/nightjar/logs/plainjson"
 )
 
 // The events. docs/hooks.md lists the Extra fields of each.
@@ -112,6 +112,12 @@ type Notice struct {
 	Tool      string `json:"tool,omitempty"`
 	Action    string `json:"action,omitempty"` // block, approve, modify, context, continue, rewrite or skip
 	Message   string `json:"message"`
+
+	// GuardFailed marks the Failure of a hook or plugin that should have judged a
+	// call or a draft: it gave no answer on pre_tool_call or pre_send, or did not load.
+	GuardFailed bool `json:"guard_failed,omitempty"`
+	// FailedOpen, with GuardFailed, means that the failure blocked nothing.
+	FailedOpen bool `json:"failed_open,omitempty"`
 }
 
 // String is the message, with the hook's name.
@@ -172,13 +178,11 @@ func (e Event) args() map[string]any {
 	return e.Args
 }
 
-// encode leaves <, > and & as they are, because guards grep the raw payload for them.
-func encode(v any) ([]byte, error) {
-	var b bytes.Buffer
-	enc := json.NewEncoder(&b)
-	enc.SetEscapeHTML(false)
-	err := enc.Encode(v)
-	return b.Bytes(), err
+// payloadJSON is the payload as one line. It leaves <, > and & as they are,
+// because guards grep the raw text for them.
+func (e Event) payloadJSON() ([]byte, error) {
+	data, err := plainjson.Marshal(e.payload())
+	return append(data, '\n'), err
 }
 
 // clip returns the first n characters of s.

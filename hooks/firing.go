@@ -45,11 +45,31 @@ func (f *firing) runShellHooks(ctx context.Context) {
 			f.take(h.command, run.answer)
 			continue
 		}
-		f.note(Failure, h.command, "", *run.fault)
-		if h.failClosed || ctx.Err() != nil && guards(h.event) {
-			f.failClosed(h.command, "it "+run.fault.cause)
-		}
+		f.hookFailed(h.command, *run.fault, h.failClosed, ctx.Err() != nil)
 	}
+}
+
+// hookFailed records that a hook gave no answer. Before a call or a send, that
+// blocks if the hook fails closed, or if it was we who interrupted it.
+func (f *firing) hookFailed(hook string, why fault, failClosed, interrupted bool) {
+	f.note(Failure, hook, "", why)
+	if !guards(f.event.Name) {
+		return
+	}
+
+	if !interrupted {
+		f.markGuardFailure(failClosed)
+	}
+	if failClosed || interrupted {
+		f.failClosed(hook, "it "+why.cause)
+	}
+}
+
+// markGuardFailure marks the newest notice as a guard's failure.
+func (f *firing) markGuardFailure(failClosed bool) {
+	n := &f.out.Notices[len(f.out.Notices)-1]
+	n.GuardFailed = true
+	n.FailedOpen = !failClosed
 }
 
 func (f *firing) failClosed(hook, why string) { f.take(hook, failedClosed(hook, why)) }

@@ -18,17 +18,25 @@ import (
 // manifest is the part of plugin.yaml that Nightjar uses. It is written for Hermes,
 // so other keys pass unread.
 type manifest struct {
-	Name         string `yaml:"name"`
-	Version      string `yaml:"version"`
-	Description  string `yaml:"description"`
-	RequiresEnv  []any  `yaml:"requires_env"` // names, or mappings with a name
-	ConfigSchema map[string]struct {
+	Name          string `yaml:"name"`
+	Version       string `yaml:"version"`
+	Description   string `yaml:"description"`
+	RequiresEnv   []any  `yaml:"requires_env"` // names, or mappings with a name
+	ProvidesHooks any    `yaml:"provides_hooks"`
+	ConfigSchema  map[string]struct {
 		Default  any  `yaml:"default"`
 		Required bool `yaml:"required"`
 	} `yaml:"config_schema"`
 
 	dir, folder string // folder is dir within plugins/
 	err         error
+}
+
+// mayGuard reports whether the plugin may judge calls or drafts. Only a list of
+// its hooks can say that it does not.
+func (m manifest) mayGuard() bool {
+	events, isListed := m.ProvidesHooks.([]any)
+	return !isListed || slices.ContainsFunc(events, func(event any) bool { return guards(fmt.Sprint(event)) })
 }
 
 // readYAML decodes a file that was written for Hermes, ignoring unknown keys.
@@ -164,7 +172,7 @@ func (d *Dispatcher) Plugins(ctx context.Context) []Plugin {
 		if err != nil {
 			l.State, l.Error = "error", err.Error()
 		}
-		l.Warnings = loadWarnings(info)
+		l.Warnings = p.loadWarnings(info)
 		l.Hooks = slices.DeleteFunc(Events(), func(event string) bool { return info.Hooks[event] == 0 })
 		for _, t := range info.Tools {
 			if owner, taken := owners[t.Name]; taken {

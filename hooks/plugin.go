@@ -17,8 +17,9 @@ import (
 const toolTimeout = 300 * time.Second
 
 type plugin struct {
-	name string
-	host *pyhost.Host
+	name       string
+	failClosed bool
+	host       *pyhost.Host
 }
 
 func (p *plugin) label() string { return "plugin:" + p.name }
@@ -36,7 +37,7 @@ func (d *Dispatcher) newHost(label string, load func() (pyhost.Request, error)) 
 }
 
 func (d *Dispatcher) newPlugin(name string) *plugin {
-	p := &plugin{name: name}
+	p := &plugin{name: name, failClosed: d.cfg.Settings.plugins.Entries[name].failsClosed()}
 	p.host = d.newHost(p.label(), func() (pyhost.Request, error) {
 		m, err := findManifest(d.cfg.Home, name)
 		if err != nil {
@@ -63,21 +64,44 @@ func (f *firing) runPlugins(ctx context.Context) {
 	if f.event.Name == GatewayStartup {
 		return
 	}
+
 	f.warmPlugins()
 	for _, p := range f.plugins {
 		info, err := p.host.Info(ctx)
-		if err != nil && cutShort(ctx, err) {
-			f.pluginFailed(ctx, p, err)
-		} else if err != nil && f.told.first(f.event.Run, "load", p.name) {
-			f.note(Failure, p.label(), "", fault{cause: "did not load: " + err.Error()})
-		} else if err == nil && f.told.first("", "warnings", p.name) {
-			for _, warning := range loadWarnings(info) {
+		if err != nil {
+			f.loadFailed(ctx, p, err)
+			continue
+		}
+
+		if f.told.first("", "warnings", p.name) {
+			for _, warning := range p.loadWarnings(info) {
 				f.note(Failure, p.label(), "", fault{cause: warning})
 			}
 		}
 		for i := 0; i < info.Hooks[f.event.Name] && !f.withheld(); i++ {
 			f.callback(ctx, p, i)
 		}
+	}
+}
+
+// loadFailed reports a plugin that does not load, once a run. What it would have
+// guarded is unknown, so one that fails closed blocks both calls and sends.
+func (f *firing) loadFailed(ctx context.Context, p *plugin, err error) {
+	if cutShort(ctx, err) {
+		f.pluginFailed(ctx, p, err)
+		return
+	}
+
+	if f.told.first(f.event.Run, "load", p.name) {
+		f.note(Failure, p.label(), "", fault{cause: "did not load: " + err.Error()})
+
+		m, _ := findManifest(f.cfg.Home, p.name) // without one, it may guard anything
+		if p.failClosed || m.mayGuard() {
+			f.markGuardFailure(p.failClosed)
+		}
+	}
+	if p.failClosed && guards(f.event.Name) {
+		f.failClosed(p.label(), "it did not load; see nightjar plugins list")
 	}
 }
 
@@ -109,10 +133,9 @@ func (f *firing) callback(ctx context.Context, p *plugin, index int) {
 
 func (f *firing) pluginFailed(ctx context.Context, p *plugin, err error) {
 	why := pythonFault(ctx, err, f.cfg.Settings.plugins.Timeout)
-	f.note(Failure, p.label(), "", why)
-	if guards(f.event.Name) && (errors.Is(err, pyhost.ErrLate) || cutShort(ctx, err)) {
-		f.failClosed(p.label(), "it "+why.cause)
-	}
+	// A late plugin always blocks, as in Hermes.
+	failClosed := p.failClosed || errors.Is(err, pyhost.ErrLate)
+	f.hookFailed(p.label(), why, failClosed, cutShort(ctx, err))
 }
 
 // cutShort reports whether we, and not the plugin, kept it from answering.
@@ -137,7 +160,7 @@ func pythonFault(ctx context.Context, err error, limit time.Duration) fault {
 	return fault{cause: err.Error()}
 }
 
-func loadWarnings(info pyhost.Info) []string {
+func (p *plugin) loadWarnings(info pyhost.Info) []string {
 	var warnings []string
 	for event := range info.Hooks {
 		if why := unknownEvent(event); why != "" {
@@ -145,6 +168,11 @@ func loadWarnings(info pyhost.Info) []string {
 		}
 	}
 	slices.Sort(warnings)
+
+	loaded := info.Hooks != nil
+	if p.failClosed && loaded && info.Hooks[PreToolCall]+info.Hooks[PreSend] == 0 {
+		warnings = append(warnings, "fail_closed has nothing to guard: the plugin registers neither pre_tool_call nor pre_send; remove it")
+	}
 	return append(warnings, info.Warnings...)
 }
 

@@ -1,6 +1,7 @@
 package hooks
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -27,8 +28,12 @@ type PluginsSection struct {
 
 // PluginEntry is one entry of plugins.entries.
 type PluginEntry struct {
-	Settings yaml.Node `yaml:"settings" doc:"What the plugin reads with ctx.get_config."`
+	Settings        yaml.Node `yaml:"settings" doc:"What the plugin reads with ctx.get_config."`
+	FailClosed      bool      `yaml:"fail_closed" doc:"Block when the plugin raises, crashes or does not load, on pre_tool_call and pre_send."`
+	FailClosedCamel bool      `yaml:"failClosed" doc:"Another spelling of fail_closed."`
 }
+
+func (e PluginEntry) failsClosed() bool { return e.FailClosed || e.FailClosedCamel }
 
 type pluginSettings struct {
 	PluginsSection
@@ -62,6 +67,11 @@ func (d *decoder) plugins(n *yaml.Node) {
 			d.fail(strict.Find(n, "enabled"), "%q is not a plugin's name; name a folder in plugins/", name)
 		} else if !slices.Contains(enabled, name) && !slices.Contains(p.Disabled, name) {
 			enabled = append(enabled, name)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.Entries)) {
+		if p.Entries[name].failsClosed() && !slices.Contains(p.Enabled, name) && !slices.Contains(p.Disabled, name) {
+			d.warn(strict.Find(n, "entries"), "%s is fail_closed, but is not in plugins.enabled, so it guards nothing; enable it, or mend its name", name)
 		}
 	}
 	p.Enabled, p.values = enabled, map[string]map[string]any{}

@@ -47,7 +47,7 @@ type shellRun struct {
 }
 
 func (d *Dispatcher) runShell(ctx context.Context, h shellHook, e Event) shellRun {
-	stdin, err := encode(e.payload())
+	stdin, err := e.payloadJSON()
 	if err != nil {
 		return shellRun{Result: process.Result{ExitCode: -1}, fault: &fault{"could not be given its payload", err.Error()}}
 	}

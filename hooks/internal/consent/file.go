@@ -13,6 +13,9 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/nightjar-cron/nightjar/logs/flock"
+	"github.com/nightjar-cron/nightjar/logs/plainjson"
 )
 
 const (
@@ -81,33 +84,45 @@ func (f file) update(change func([]entry) ([]entry, error)) error {
 		return err
 	}
 	defer lock.Close()
+	defer flock.Unlock(lock)
+
 	top, entries, err := f.read()
 	if err != nil {
 		return err
 	}
-	if entries, err = change(entries); err != nil {
+	entries, err = change(entries)
+	if err != nil {
 		return err
 	}
+
 	doc := map[string]any{}
 	for key, value := range top {
 		doc[key] = value
 	}
-	doc[f.key] = append([]entry{}, entries...)
+	doc[f.key] = append([]entry{}, entries...) // [] and not null, when there are none
+	data, err := plainjson.MarshalIndent(doc, "  ")
+	if err != nil {
+		return err
+	}
+	return f.replace(append(data, '\n'))
+}
 
+// replace writes the file in one step. If it is a link, its target is replaced.
+func (f file) replace(data []byte) error {
 	path := f.path
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
+
 	tmp, err := os.CreateTemp(filepath.Dir(path), ".consent-*")
 	if err != nil {
 		return err
 	}
 	defer os.Remove(tmp.Name())
-	enc := json.NewEncoder(tmp)
-	enc.SetEscapeHTML(false)
-	enc.SetIndent("", "  ")
+
 	f.giveToOwner(tmp)
-	if err := errors.Join(enc.Encode(doc), tmp.Sync(), tmp.Close()); err != nil {
+	_, err = tmp.Write(data)
+	if err := errors.Join(err, tmp.Sync(), tmp.Close()); err != nil {
 		return err
 	}
 	return os.Rename(tmp.Name(), path)
@@ -124,16 +139,12 @@ func (f file) lock() (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	for deadline := time.Now().Add(lockWait); ; time.Sleep(5 * time.Millisecond) {
-		err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-		if err == nil {
-			return lock, nil
-		}
-		if !errors.Is(err, syscall.EWOULDBLOCK) || time.Now().After(deadline) {
-			_ = lock.Close()
-			return nil, fmt.Errorf("cannot lock %s (%w); try again", path, err)
-		}
+
+	if err := flock.Lock(lock, lockWait); err != nil {
+		_ = lock.Close()
+		return nil, fmt.Errorf("cannot lock %s (%w); try again", path, err)
 	}
+	return lock, nil
 }
 
 // giveToOwner keeps `sudo nightjar hooks approve` from leaving a file that the daemon cannot read.

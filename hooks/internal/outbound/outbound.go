@@ -5,9 +5,7 @@ package outbound
 import (
 	"bytes"
 	"context"
-	"crypto/hmac"
 	"crypto/rand"
-	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
@@ -18,6 +16,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/nightjar-cron/nightjar/logs/signature"
 )
 
 const (
@@ -201,9 +201,7 @@ func (s *Sender) post(event, id string, body []byte) (again bool, err error) {
 	req.Header.Set("X-Hermes-Event", event)
 	req.Header.Set("X-Hermes-Delivery", id)
 	if s.cfg.Secret != "" {
-		mac := hmac.New(sha256.New, []byte(s.cfg.Secret))
-		mac.Write(body)
-		req.Header.Set("X-Hermes-Signature-256", "sha256="+hex.EncodeToString(mac.Sum(nil)))
+		req.Header.Set("X-Hermes-Signature-256", signature.Sign(s.cfg.Secret, body))
 	}
 	resp, err := s.client.Do(req)
 	if err != nil {
