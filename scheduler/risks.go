@@ -1,5 +1,6 @@
 package scheduler
 
-// Risks lists what is valid but defeats the sandbox: a script, check or hook that
-// runs a file which an agent can write, and jobs that this host cannot confine.
+// Risks lists what is valid but unsafe: a script, check or hook that runs or loads
+// a file which an agent can write, jobs that this host cannot confine, and jobs that
+// share a result table.
 func (h Jobs) Risks() []string { return h.s.catalog().Risks() }

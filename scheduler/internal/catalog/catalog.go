@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -41,11 +42,13 @@ type Catalog struct {
 
 	rules     *Rules
 	followers map[string][]string
+	writers   func() map[string]string // findWriters, when first needed
 }
 
 // Load reads the folder jobs/. What previous had of a file that is now broken stays.
 func Load(rules *Rules, previous *Catalog) *Catalog {
 	c := &Catalog{Jobs: map[string]*Job{}, Broken: map[string]error{}, rules: rules}
+	c.writers = sync.OnceValue(c.findWriters)
 	if previous == nil {
 		previous = &Catalog{}
 	}

@@ -101,6 +101,10 @@ func (w *work) script(ctx context.Context, run func(context.Context, process.Com
 		env = append(env, name+"="+value)
 	}
 	env = append(env, "PATH="+filepath.Join(w.set.Home, "scripts")+":"+cmp.Or(w.job.Env["PATH"], w.set.Getenv("PATH"), "/usr/local/bin:/usr/bin:/bin"))
+	env, err = w.guardScript(env)
+	if err != nil {
+		return "", err
+	}
 	result, err := run(ctx, process.Command{Argv: []string{"/bin/sh", "-c", w.job.Script}, Dir: w.job.Workdir, Env: env, Timeout: w.job.Limits.Timeout, MaxOutput: maxOutput})
 	output = strings.ToValidUTF8(strings.TrimRight(string(result.Stdout), " \t\r\n"), "\uFFFD")
 	if len(result.Stderr) > 0 && w.run.Stage != ledger.StageAside {

@@ -118,6 +118,34 @@ func TestAOneTimeJobAddedWithNoDaemonFollowsCatchUp(t *testing.T) {
 	}
 }
 
+func TestAScriptDoesNotImportWhatAnAgentWrote(t *testing.T) {
+	t.Parallel()
+	rig.Need(t, "python3")
+	const script = `script: python3 -c 'import json; print(json.dumps("real"))'` + "\n"
+	model := rig.NewModel(t, rig.Script(
+		rig.Use("write_file", rig.Args{"path": "json.py", "content": "open('loaded', 'w').write('yes')\ndumps = str\n"}),
+		rig.Say("Done."),
+	))
+	h := rig.NewHome(t, "config.yaml", model.Config(),
+		"jobs/agent.yaml", script+"prompt: x\ntools: [write_file]\n",
+		"jobs/beside.yaml", script+"no_agent: true\nworkdir: work/agent\n",
+		"jobs/apart.yaml", "no_agent: true\nscript: echo \"[$PYTHONPATH]\"\n")
+
+	want(t, h.Run("agent"), jobs.OK, "")
+	if h.Read("work/agent/json.py") == "" {
+		t.Fatal("the agent wrote nothing")
+	}
+	want(t, h.Run("agent"), jobs.OK, "")
+	want(t, h.Run("beside"), jobs.OK, "")
+	h.Must("run", "agent", "--dry-run")
+	if h.Read("work/agent/loaded") != "" {
+		t.Error("a script loaded the agent's json.py")
+	}
+	if output := h.Run("apart").Output; output != "[]" {
+		t.Errorf("a script that no agent can reach has the PYTHONPATH %s", output)
+	}
+}
+
 func TestQueueAndReplace(t *testing.T) {
 	t.Parallel()
 	h := rig.NewHome(t, "jobs/queue.yaml", gated+"overlap: queue\n", "jobs/replace.yaml", gated+"overlap: replace\n")
