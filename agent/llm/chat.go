@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	openai "github.com/sashabaranov/go-openai"
 	"github.com/tidwall/gjson"
@@ -16,87 +16,118 @@ import (
 
 // chat speaks the Chat Completions API.
 func (x *exchange) chat(ctx context.Context) (Reply, error) {
-	request := x.chatRequest()
-	x.mend = mendChat
-	var response openai.ChatCompletionResponse
 	var err error
 	if x.req.Stream == nil {
-		response, err = x.api().CreateChatCompletion(ctx, request)
-	} else if err = x.streamChat(ctx, request); err == nil || errors.Is(err, errNotStreamed) {
-		err = json.Unmarshal(mendChat(x.body), &response)
+		_, err = x.api().CreateChatCompletion(ctx, x.chatRequest())
+	} else {
+		err = x.streamChat(ctx, x.chatRequest())
 	}
 	if err != nil {
 		return Reply{}, err
 	}
-	if len(response.Choices) == 0 {
+	return x.readChat()
+}
+
+func (x *exchange) readChat() (Reply, error) {
+	choice := x.body.Get("choices.0")
+	sent := choice.Get("message")
+	reply := Reply{FinishReason: choice.Get("finish_reason").Str}
+	if !sent.IsObject() {
+		// Gemini sends only the reason when it has withheld the message.
+		if err := x.checkAnswer(reply); err != nil {
+			return Reply{}, err
+		}
 		return Reply{}, x.fail(ErrUnavailable, "the answer holds no message: "+x.body.Raw, "")
 	}
-	choice := response.Choices[0]
-	if choice.FinishReason == "error" || choice.FinishReason == "insufficient_system_resource" {
-		return Reply{}, x.fail(ErrUnavailable, "the answer broke off with the reason "+string(choice.FinishReason), "")
+
+	content := sent.Get("content")
+	x.refusal = cmp.Or(strings.TrimSpace(sent.Get("refusal").Str), refusalIn(content))
+	m := &reply.Message
+	m.Content = textOf(content)
+	m.Reasoning = cmp.Or(sent.Get("reasoning_content").Str, sent.Get("reasoning").Str)
+	m.Echo = &Echo{
+		Provider: x.name,
+		Fields:   otherFields(sent, "role", "content", "tool_calls", "function_call", "refusal", "annotations", "audio", "name"),
+		Calls:    map[string]json.RawMessage{},
 	}
 
-	raw := x.body.Get("choices.0.message")
-	echo := &Echo{
-		Provider: x.name, Calls: map[string]json.RawMessage{},
-		Fields: otherFields(raw, "role", "content", "tool_calls", "function_call", "refusal", "annotations", "audio", "name"),
-	}
-	for i, c := range raw.Get("tool_calls").Array() {
+	for i, c := range sent.Get("tool_calls").Array() {
+		m.ToolCalls = append(m.ToolCalls, readCall(c.Get("id").String(), c.Get("function")))
 		if fields := otherFields(c, "id", "type", "function", "index"); fields != nil {
-			echo.Calls[strconv.Itoa(i)] = marshal(fields)
+			m.Echo.Calls[strconv.Itoa(i)] = marshal(fields)
 		}
 	}
-	m := Message{Content: choice.Message.Content, Reasoning: choice.Message.ReasoningContent, Echo: echo}
-	for _, c := range choice.Message.ToolCalls {
-		m.ToolCalls = append(m.ToolCalls, ToolCall{ID: c.ID, Name: c.Function.Name, Arguments: c.Function.Arguments})
+	if legacy := sent.Get("function_call"); m.ToolCalls == nil && legacy.Get("name").Str != "" {
+		m.ToolCalls = []ToolCall{readCall("", legacy)}
 	}
-	return Reply{Message: m, FinishReason: string(choice.FinishReason)}, nil
+	return reply, nil
+}
+
+// readCall takes arguments that are an object as well as those that are a string.
+func readCall(id string, function gjson.Result) ToolCall {
+	return ToolCall{ID: id, Name: function.Get("name").Str, Arguments: function.Get("arguments").String()}
 }
 
 func (x *exchange) chatRequest() openai.ChatCompletionRequest {
-	var r openai.ChatCompletionRequest
 	x.setSampling()
-	if x.quirks&useMaxCompletionTokens != 0 {
+	r := openai.ChatCompletionRequest{ResponseFormat: x.chatFormat()}
+	if x.quirks.has(useMaxCompletionTokens) {
 		r.MaxCompletionTokens = x.req.MaxTokens
 	} else {
 		r.MaxTokens = x.req.MaxTokens //nolint:staticcheck // many servers know no other name
 	}
-	for i, m := range x.req.Messages {
-		at := fmt.Sprintf("messages.%d.", i)
-		wire := openai.ChatCompletionMessage{Role: m.Role, Content: m.Content, ToolCallID: m.ToolCallID}
-		if m.Content == "" {
-			x.set(at+"content", "")
-		}
-		echo := x.echo(m)
-		x.setFields(at, echo.Fields)
-		if x.quirks&needReasoning != 0 && m.Role == RoleAssistant && echo.Fields["reasoning_content"] == nil {
-			wire.ReasoningContent = " "
-		}
-		if x.quirks&needSignature != 0 && len(m.ToolCalls) > 0 && echo.Calls == nil {
-			x.set(at+"tool_calls.0.extra_content.google.thought_signature", "skip_thought_signature_validator")
-		}
-		for j, c := range m.ToolCalls {
-			wire.ToolCalls = append(wire.ToolCalls, openai.ToolCall{
-				ID: c.ID, Type: openai.ToolTypeFunction,
-				Function: openai.FunctionCall{Name: c.Name, Arguments: wireArguments(c)},
-			})
-			x.setFields(fmt.Sprintf("%stool_calls.%d.", at, j), otherFields(gjson.ParseBytes(echo.Calls[c.ID])))
-		}
-		r.Messages = append(r.Messages, wire)
+
+	for i, m := range x.messages() {
+		r.Messages = append(r.Messages, x.chatMessage(fmt.Sprintf("messages.%d.", i), m))
 	}
 	for _, t := range x.req.Tools {
 		r.Tools = append(r.Tools, openai.Tool{
 			Type:     openai.ToolTypeFunction,
-			Function: &openai.FunctionDefinition{Name: t.Name, Description: t.Description, Parameters: wireParameters(t)},
+			Function: &openai.FunctionDefinition{Name: t.Name, Description: t.Description, Parameters: x.toolSchema(t)},
 		})
 	}
-	if len(x.req.Schema) > 0 {
-		r.ResponseFormat = &openai.ChatCompletionResponseFormat{
-			Type:       openai.ChatCompletionResponseFormatTypeJSONSchema,
-			JSONSchema: &openai.ChatCompletionResponseFormatJSONSchema{Name: "result", Schema: x.req.Schema},
-		}
-	}
 	return r
+}
+
+// chatMessage converts m, and patches in what the library's type lacks below the path at.
+func (x *exchange) chatMessage(at string, m Message) openai.ChatCompletionMessage {
+	wire := openai.ChatCompletionMessage{Role: m.Role, Content: m.Content, ToolCallID: m.ToolCallID}
+	if m.Content == "" {
+		x.set(at+"content", "")
+	}
+
+	echo := x.echo(m)
+	x.setFields(at, echo.Fields)
+	if x.quirks.has(needReasoning) && m.Role == RoleAssistant && echo.Fields["reasoning_content"] == nil {
+		wire.ReasoningContent = " "
+	}
+	if x.quirks.has(needSignature) && len(m.ToolCalls) > 0 && echo.Calls == nil {
+		x.set(at+"tool_calls.0.extra_content.google.thought_signature", "skip_thought_signature_validator")
+	}
+
+	for i, c := range m.ToolCalls {
+		wire.ToolCalls = append(wire.ToolCalls, openai.ToolCall{
+			ID:       c.ID,
+			Type:     openai.ToolTypeFunction,
+			Function: openai.FunctionCall{Name: c.Name, Arguments: wireArguments(c)},
+		})
+		x.setFields(fmt.Sprintf("%stool_calls.%d.", at, i), otherFields(gjson.ParseBytes(echo.Calls[c.ID])))
+	}
+	return wire
+}
+
+// chatFormat is not strict, since that would make every property required.
+func (x *exchange) chatFormat() *openai.ChatCompletionResponseFormat {
+	switch {
+	case len(x.req.Schema) == 0 || x.quirks.has(noJSONMode):
+		return nil
+	case x.quirks.has(noJSONSchema):
+		return &openai.ChatCompletionResponseFormat{Type: openai.ChatCompletionResponseFormatTypeJSONObject}
+	}
+	return &openai.ChatCompletionResponseFormat{
+		Type:       openai.ChatCompletionResponseFormatTypeJSONSchema,
+		JSONSchema: &openai.ChatCompletionResponseFormatJSONSchema{Name: "result", Schema: x.replySchema()},
+	}
 }
 
 // setFields keeps a fixed order, so that providers' prompt caches hit.
@@ -113,37 +144,9 @@ func otherFields(object gjson.Result, known ...string) (fields map[string]json.R
 			if fields == nil {
 				fields = map[string]json.RawMessage{}
 			}
-			fields[key.Str] = marshal(json.RawMessage(value.Raw))
+			fields[key.Str] = compact(value)
 		}
 		return true
 	})
 	return fields
-}
-
-// mendChat rewrites a response with the types that go-openai insists on:
-// arguments, ids and content as strings, and no field that we do not read.
-func mendChat(body gjson.Result) []byte {
-	type object = map[string]any
-	m := body.Get("choices.0.message")
-	if !m.IsObject() {
-		return []byte("{}")
-	}
-	var calls []object
-	add := func(id string, f gjson.Result) {
-		calls = append(calls, object{"id": id, "function": object{"name": f.Get("name").Str, "arguments": f.Get("arguments").String()}})
-	}
-	for _, c := range m.Get("tool_calls").Array() {
-		add(c.Get("id").String(), c.Get("function"))
-	}
-	if old := m.Get("function_call"); calls == nil && old.Get("name").Str != "" {
-		add("", old)
-	}
-	return marshal(object{"choices": []object{{
-		"finish_reason": body.Get("choices.0.finish_reason").Str,
-		"message": object{
-			"content":           cmp.Or(textOf(m.Get("content")), m.Get("refusal").Str),
-			"reasoning_content": cmp.Or(m.Get("reasoning_content").Str, m.Get("reasoning").Str),
-			"tool_calls":        calls,
-		},
-	}}})
 }

@@ -48,7 +48,6 @@ func TestOddRepliesAreMended(t *testing.T) {
 			want: Message{ToolCalls: []ToolCall{{"call00002", "f", "{}"}, {"x", "g", "{}"}, {"call00004", "h", "{}"}, {"call00005", "i", "{}"}}}},
 		"content in parts": {choice: `"message":{"content":[{"type":"thinking","thinking":[]},{"type":"text","text":"a"},{"type":"text","text":"b"}]}`, want: Message{Content: "ab"}},
 		"thinking in text": {choice: `"message":{"content":"<think>hm</think>\n\nyes"}`, want: Message{Content: "yes", Reasoning: "hm"}},
-		"a refusal":        {choice: `"message":{"content":null,"refusal":"No."}`, want: Message{Content: "No."}},
 		"empty":            {choice: `"message":{"content":""},"finish_reason":"stop"`},
 		"about a timeout":  {choice: `"message":{"content":"The backup timed out."}`, want: Message{Content: "The backup timed out."}},
 		"cut off": {choice: `"finish_reason":"length","message":{"tool_calls":[{"id":"a","function":{"name":"f","arguments":"{\"p"}}]}`,

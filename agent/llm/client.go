@@ -24,6 +24,7 @@ type Client struct {
 	providers map[string]*provider
 	http      *http.Client
 	backoff   time.Duration // before the first retry
+	patience  time.Duration // with a throttle that lets nothing through
 }
 
 // target is one model at one provider.
@@ -45,13 +46,17 @@ func New(cfg Config) (*Client, error) {
 	if cfg.Getenv == nil {
 		cfg.Getenv = os.Getenv
 	}
-	c := &Client{cfg: cfg, providers: map[string]*provider{}, backoff: 500 * time.Millisecond}
+	c := &Client{cfg: cfg, providers: map[string]*provider{}, backoff: 500 * time.Millisecond, patience: throttlePatience}
 	c.cfg.Previous = nil
 	m := cfg.Model
 	main := Provider{
 		BaseURL: cmp.Or(m.BaseURL, cfg.Getenv("OPENAI_BASE_URL")), KeyEnv: cmp.Or(m.KeyEnv, defaultKeyEnv),
 		MaxTokensField: m.MaxTokensField, APIMode: m.APIMode, MaxConcurrency: m.MaxConcurrency,
 		ExtraHeaders: m.ExtraHeaders, ExtraBody: m.ExtraBody, ToolCalls: m.ToolCalls,
+	}
+	// The default address is OpenAI's, which must not get another provider's key.
+	if main.BaseURL == "" && m.APIMode == modeAnthropic {
+		return nil, settingErrorf([]string{"model", "api_mode"}, "%s needs an address; set model.base_url, such as https://api.anthropic.com/v1", modeAnthropic)
 	}
 	if main.BaseURL == "" && cfg.Getenv(main.KeyEnv) != "" {
 		main.BaseURL = "https://api.openai.com/v1"
@@ -210,7 +215,11 @@ func (c *Client) Limit(model string) int {
 // Priced reports whether the model and all its fallbacks have a price.
 func (c *Client) Priced(model string) bool {
 	chain, err := c.chain(model)
-	return err == nil && !slices.ContainsFunc(chain, func(t target) bool { return !c.price(t, Usage{}).Priced })
+	unpriced := func(t target) bool {
+		_, ok := c.price(t)
+		return !ok
+	}
+	return err == nil && !slices.ContainsFunc(chain, unpriced)
 }
 
 // Secrets returns the keys and other credentials that the client sends.
@@ -223,19 +232,4 @@ func (c *Client) Secrets() []string {
 		all = append(all, p.secrets...)
 	}
 	return all
-}
-
-// price fills in the cost of u, if it is known.
-func (c *Client) price(t target, u Usage) Usage {
-	p, ok := c.cfg.Prices[t.name+"/"+t.model]
-	if !ok {
-		p, ok = c.cfg.Prices[t.model]
-	}
-	cached := p.Input
-	if p.CachedInput != nil {
-		cached = *p.CachedInput
-	}
-	u.Priced = ok
-	u.USD = (float64(u.InputTokens-u.CachedTokens)*p.Input + float64(u.CachedTokens)*cached + float64(u.OutputTokens)*p.Output) / 1e6
-	return u
 }

@@ -25,7 +25,7 @@ func TestFailuresAreToldApart(t *testing.T) {
 		"403":                {say(403, "Forbidden"), ErrBadKey},
 		"bad key as 400":     {say(400, `[{"error":{"code":400,"message":"API key not valid."}}]`), ErrBadKey},
 		"bad key in a 200":   {say(200, `{"error":{"code":401,"message":"no"}}`), ErrBadKey},
-		"flagged input":      {say(403, `{"error":{"message":"Your input was flagged by moderation"}}`), nil},
+		"flagged input":      {say(403, `{"error":{"message":"Your input was flagged by moderation"}}`), ErrRefused},
 		"402":                {say(402, `{"error":{"message":"pay"}}`), ErrQuota},
 		"spent as 429":       {say(429, `{"error":{"code":"insufficient_quota","message":"no"}}`, "Retry-After", "1"), ErrQuota},
 		"spend limit":        {say(429, `{"error":{"code":"project_spend_limit_exceeded","message":"no"}}`), ErrQuota},
@@ -57,7 +57,7 @@ func TestFailuresAreToldApart(t *testing.T) {
 			if err == nil || strings.Contains(err.Error(), testKey[:4]) {
 				t.Fatalf("got %v", err)
 			}
-			for _, kind := range []error{ErrBadKey, ErrQuota, ErrUnknownModel, ErrContextTooLong, ErrUnavailable} {
+			for _, kind := range []error{ErrBadKey, ErrQuota, ErrUnknownModel, ErrContextTooLong, ErrUnavailable, ErrRefused, ErrBadToolCall, ErrNoTools} {
 				if errors.Is(err, kind) != errors.Is(tc.want, kind) {
 					t.Errorf("got %q, want %v", err, tc.want)
 				}
@@ -66,7 +66,8 @@ func TestFailuresAreToldApart(t *testing.T) {
 			if errors.Is(tc.want, ErrUnavailable) {
 				want += MaxRetries
 			}
-			if s.count() != want {
+			// A throttle is waited out by the clock, not by a count.
+			if f, _ := errors.AsType[*failure](err); !f.throttle && s.count() != want {
 				t.Errorf("%d requests, want %d", s.count(), want)
 			}
 		})

@@ -72,6 +72,7 @@ type Fallback struct {
 type Price struct {
 	Input       float64  `yaml:"input" min:"0" doc:"USD per million input tokens."`
 	CachedInput *float64 `yaml:"cached_input" min:"0" doc:"USD per million cached input tokens; else the input price."`
+	CacheWrite  *float64 `yaml:"cache_write" min:"0" doc:"USD per million input tokens written to a cache; else 1.25 times the input price."`
 	Output      float64  `yaml:"output" min:"0" doc:"USD per million output tokens."`
 }
 

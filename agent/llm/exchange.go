@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -22,25 +21,23 @@ const (
 	maxStream = 64 << 20
 )
 
-// errNotStreamed says that a request for a stream got a whole answer.
-var errNotStreamed = errors.New("the server did not stream")
-
-// exchange is one request and its response. It is the HTTPDoer under
-// go-openai: it adds what the library cannot send, and mends or keeps what the
-// library cannot read.
+// exchange is one request and its response. It is the HTTPDoer under go-openai,
+// which writes requests and splits streams. It adds what the library cannot
+// send, and keeps the response as it came, because the library's types drop
+// fields that must be echoed and fail on values that servers do send.
 type exchange struct {
 	target
-	http   *http.Client
-	req    Request
-	quirks quirks
+	http    *http.Client
+	req     Request
+	quirks  quirks
+	patches []patch // applied to the request's JSON
 
-	patches []patch                   // applied to the request's JSON
-	mend    func(gjson.Result) []byte // turns a good response into one that the library reads
-
-	status int
-	header http.Header
-	body   gjson.Result
-	took   time.Duration
+	status  int
+	header  http.Header
+	body    gjson.Result // for a stream, the response that it adds up to
+	tail    *streamTail  // nil unless the response is a stream
+	refusal string       // the model's words, if it declined
+	took    time.Duration
 }
 
 // patch sets the value at an sjson path.
@@ -61,6 +58,9 @@ func marshal(value any) []byte {
 	return raw
 }
 
+// compact returns a value in the form that it keeps through a stored transcript.
+func compact(value gjson.Result) json.RawMessage { return marshal(json.RawMessage(value.Raw)) }
+
 func (x *exchange) api() *openai.Client {
 	cfg := openai.DefaultConfig(x.key)
 	cfg.BaseURL, cfg.HTTPClient = x.base, x
@@ -72,40 +72,73 @@ func (x *exchange) mode() string {
 	switch {
 	case x.script != nil:
 		return "script"
-	case x.quirks&useResponses != 0:
+	case x.APIMode == modeAnthropic:
+		return modeAnthropic
+	case x.quirks.has(useResponses):
 		return modeResponses
 	}
 	return modeChat
 }
 
-// complete gets the next message in whichever way the provider gives it.
+// complete gets the next message in whichever way the provider gives it. A
+// message that is no answer comes with an error, so that it can still be billed.
 func (x *exchange) complete(ctx context.Context) (reply Reply, err error) {
 	switch x.mode() {
 	case modeChat:
 		reply, err = x.chat(ctx)
 	case modeResponses:
 		reply, err = x.respond(ctx)
+	case modeAnthropic:
+		reply, err = x.anthropic(ctx)
 	default:
 		reply, err = x.script.reply(x.model, x.req)
 	}
 	if err != nil {
-		return reply, err
+		return Reply{}, err
 	}
 	if x.script == nil && x.routerNotice(reply.Message) {
-		return reply, x.fail(ErrUnavailable, "it sent a notice in place of an answer: "+reply.Message.Content, "")
+		return Reply{}, x.fail(ErrUnavailable, "it sent a notice in place of an answer: "+reply.Message.Content, "")
 	}
+
 	tidy(&reply, x.req.Messages)
+	if err := x.checkAnswer(reply); err != nil {
+		return reply, err
+	}
 	if x.req.Stream != nil && !x.streaming() {
 		x.req.Stream(reply.Message.Content)
 	}
 	return reply, nil
 }
 
-func (x *exchange) streaming() bool {
-	return strings.HasPrefix(x.header.Get("Content-Type"), "text/event-stream")
+// checkAnswer reports a reply that must not pass for an answer.
+func (x *exchange) checkAnswer(reply Reply) error {
+	// A router keeps the upstream's reason beside its own.
+	reasons := reply.FinishReason + " " + x.body.Get("choices.0.native_finish_reason").Str
+	lower := strings.ToLower(reasons)
+	m := reply.Message
+
+	switch {
+	case containsAny(lower, "malformed_function_call", "unexpected_tool_call"):
+		return x.fail(ErrBadToolCall, "the reply ended with "+reasons, repairToolCall)
+	case x.refusal != "":
+		return x.fail(ErrRefused, "the model's refusal says: "+x.refusal, repairRefused)
+	case containsAny(lower, "refusal", "content_filter", "recitation", "safety", "prohibited", "blocklist", "spii", "guardrail", "sensitive"):
+		return x.fail(ErrRefused, "the reply ended with "+reasons, repairRefused)
+	case reply.FinishReason == "error" || reply.FinishReason == "insufficient_system_resource":
+		return x.fail(ErrUnavailable, "the answer broke off with the reason "+reasons, "")
+	case len(m.ToolCalls) == 0 && !reply.CutOff && writesCallAsText(m.Content, x.req.Tools):
+		return x.fail(ErrBadToolCall, "it wrote the call as text", repairToolCall)
+	}
+	return nil
 }
 
-// Do implements openai.HTTPDoer.
+// streaming reports whether the response is a stream that was asked for.
+func (x *exchange) streaming() bool {
+	return x.req.Stream != nil && strings.HasPrefix(x.header.Get("Content-Type"), "text/event-stream")
+}
+
+// Do implements openai.HTTPDoer. It hands a stream on. Any other response is
+// read into x.body, and the library gets an empty one.
 func (x *exchange) Do(r *http.Request) (*http.Response, error) {
 	if err := x.prepare(r); err != nil {
 		return nil, x.fail(nil, "the request cannot be written: "+err.Error(), "")
@@ -114,12 +147,16 @@ func (x *exchange) Do(r *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	x.status, x.header = res.StatusCode, res.Header
+
+	x.status = res.StatusCode
+	x.header = res.Header
 	ok := res.StatusCode/100 == 2
-	if ok && x.req.Stream != nil && x.streaming() {
-		res.Body = http.MaxBytesReader(nil, res.Body, maxStream)
+	if ok && x.streaming() {
+		x.tail = &streamTail{ReadCloser: http.MaxBytesReader(nil, res.Body, maxStream)}
+		res.Body = x.tail
 		return res, nil
 	}
+
 	defer res.Body.Close()
 	raw, err := io.ReadAll(http.MaxBytesReader(nil, res.Body, maxBody))
 	if err != nil && ok {
@@ -130,19 +167,15 @@ func (x *exchange) Do(r *http.Request) (*http.Response, error) {
 		x.body = gjson.ParseBytes(raw)
 	}
 	if !ok || errorIn(x.body).Exists() {
-		return nil, x.refusal(string(raw))
+		return nil, x.rejection(string(raw))
 	}
 	if !valid {
 		return nil, x.fail(ErrUnavailable, "the answer is not JSON: "+string(raw), "check "+x.setting+".base_url, which usually ends in /v1")
 	}
-	if x.req.Stream != nil {
-		return nil, errNotStreamed
-	}
-	if x.mend != nil {
-		raw = x.mend(x.body)
-	}
-	res.Body = io.NopCloser(bytes.NewReader(raw))
-	return res, nil
+
+	empty := *res
+	empty.Body = io.NopCloser(strings.NewReader("{}"))
+	return &empty, nil
 }
 
 func (x *exchange) prepare(r *http.Request) error {
@@ -158,7 +191,7 @@ func (x *exchange) prepare(r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	for _, p := range append(x.patches, x.extra...) {
+	for _, p := range append(x.patches, x.extraPatches()...) {
 		if body, err = sjson.SetRawBytes(body, p.path, p.raw); err != nil {
 			return fmt.Errorf("%s: %w", p.path, err)
 		}
@@ -169,18 +202,18 @@ func (x *exchange) prepare(r *http.Request) error {
 	return nil
 }
 
-// setSampling adds what both APIs share. The model's name goes in here because
+// setSampling adds what all APIs share. The model's name goes in here because
 // go-openai refuses some requests by name alone, and the server knows better.
 func (x *exchange) setSampling() {
 	x.set("model", x.model)
-	if t := x.req.Temperature; t != nil && x.quirks&noTemperature == 0 {
+	if t := x.req.Temperature; t != nil && !x.quirks.has(noTemperature) {
 		x.set("temperature", *t)
 	}
 }
 
 // echo returns what this provider wants back with m.
 func (x *exchange) echo(m Message) Echo {
-	if m.Echo == nil || m.Echo.Provider != x.name || x.quirks&noEcho != 0 {
+	if m.Echo == nil || m.Echo.Provider != x.name || x.quirks.has(noEcho) {
 		return Echo{}
 	}
 	return *m.Echo

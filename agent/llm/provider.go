@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidwall/gjson"
 	"golang.org/x/net/http/httpguts"
 )
 
@@ -26,7 +27,7 @@ type provider struct {
 	query    string
 	shownURL string // without credentials
 	secrets  []string
-	extra    []patch
+	extra    gjson.Result // extra_body
 	script   *script
 	slots    chan struct{} // nil means no limit
 
@@ -36,8 +37,11 @@ type provider struct {
 
 // modelState is what earlier requests taught us about one model.
 type modelState struct {
-	quirks    quirks
-	downUntil time.Time
+	quirks      quirks
+	downUntil   time.Time // its fallbacks go first until then
+	lastAnswer  time.Time
+	pausedUntil time.Time // no request goes before then
+	pausedBy    *failure  // the throttle that asked for the pause
 }
 
 func newProvider(cfg Config, name string, set Provider, path ...string) (*provider, error) {
@@ -93,11 +97,12 @@ func newProvider(cfg Config, name string, set Provider, path ...string) (*provid
 		if slices.Contains([]string{"messages", "input", "tools", "stream"}, key) {
 			return fault("extra_body", "%s is Nightjar's to set; remove it", key)
 		}
-		raw, err := json.Marshal(set.ExtraBody[key])
-		if err != nil {
+		if _, err := json.Marshal(set.ExtraBody[key]); err != nil {
 			return fault("extra_body", "%s cannot be written as JSON; use plain values and quoted keys", key)
 		}
-		p.extra = append(p.extra, patch{escapeKey(key), raw})
+	}
+	if len(set.ExtraBody) > 0 {
+		p.extra = gjson.ParseBytes(marshal(set.ExtraBody))
 	}
 	return p, nil
 }
@@ -113,6 +118,9 @@ func (p *provider) setAddress(u *url.URL) {
 	p.query, u.RawQuery, u.Fragment = u.RawQuery, "", ""
 	// People paste the whole endpoint from a provider's page.
 	u.Path = strings.TrimSuffix(strings.TrimRight(u.Path, "/"), "/chat/completions")
+	if p.APIMode == modeAnthropic {
+		u.Path = strings.TrimSuffix(u.Path, "/messages")
+	}
 	p.base = u.String()
 	u.User = nil
 	p.shownURL = u.String()

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
+	"slices"
 
 	openai "github.com/sashabaranov/go-openai"
 	"github.com/tidwall/gjson"
@@ -16,49 +16,56 @@ const minOutputTokens = 16
 
 // respond speaks the Responses API, with nothing stored at the server.
 func (x *exchange) respond(ctx context.Context) (Reply, error) {
-	request := x.responseRequest()
-	x.mend = func(body gjson.Result) []byte { return []byte(body.Get("{status,incomplete_details}").Raw) }
-	var response openai.CreateResponseResponse
 	var err error
 	if x.req.Stream == nil {
-		response, err = x.api().CreateResponse(ctx, request)
-	} else if err = x.streamResponse(ctx, request); err == nil || errors.Is(err, errNotStreamed) {
-		err = json.Unmarshal(x.mend(x.body), &response)
+		_, err = x.api().CreateResponse(ctx, x.responseRequest())
+	} else {
+		err = x.streamResponse(ctx, x.responseRequest())
 	}
 	if err != nil {
 		return Reply{}, err
 	}
+	return x.readResponse()
+}
+
+func (x *exchange) readResponse() (Reply, error) {
 	var reply Reply
 	output := x.body.Get("output")
+	status := x.body.Get("status").Str
 	switch {
-	case response.Status == openai.ResponseStatusIncomplete:
+	case status == "incomplete" && x.body.Get("incomplete_details.reason").Str == "content_filter":
+		reply.FinishReason = "content_filter"
+	case status == "incomplete":
 		reply.FinishReason = "length"
-		if d := response.IncompleteDetails; d != nil && d.Reason == "content_filter" {
-			reply.FinishReason = d.Reason
-		}
-	case !output.IsArray() || (response.Status != "" && response.Status != openai.ResponseStatusCompleted):
+	case !output.IsArray() || slices.Contains([]string{"failed", "cancelled", "queued", "in_progress"}, status):
 		return Reply{}, x.fail(ErrUnavailable, "the response is not complete: "+x.body.Raw, "")
 	}
 
 	m := &reply.Message
 	m.Echo = &Echo{Provider: x.name}
+	hasFinal := output.Get(`#(phase=="final_answer")`).Exists()
 	for _, item := range output.Array() {
-		switch item.Get("type").Str {
-		case "message":
+		content := item.Get("content")
+		kind := item.Get("type").Str
+		switch {
+		case kind == "reasoning", kind == "message" && hasFinal && item.Get("phase").Str == "commentary":
+			m.Reasoning += cmp.Or(textOf(item.Get("summary")), textOf(content))
+		case kind == "message":
 			if m.Content != "" {
 				m.Content += "\n\n"
 			}
-			m.Content += textOf(item.Get("content"))
-		case "reasoning":
-			m.Reasoning += cmp.Or(textOf(item.Get("summary")), textOf(item.Get("content")))
-		case "function_call":
-			m.ToolCalls = append(m.ToolCalls, ToolCall{ID: item.Get("call_id").String(), Name: item.Get("name").Str, Arguments: item.Get("arguments").String()})
+			m.Content += textOf(content)
+			x.refusal += refusalIn(content)
+		case kind == "function_call":
+			m.ToolCalls = append(m.ToolCalls, readCall(item.Get("call_id").String(), item))
 		}
+
 		if item.Get("status").Str == "incomplete" {
 			reply.FinishReason = cmp.Or(reply.FinishReason, "length")
 		}
-		m.Echo.Items = append(m.Echo.Items, marshal(json.RawMessage(item.Raw)))
+		m.Echo.Items = append(m.Echo.Items, compact(item))
 	}
+
 	// A reasoning item is refused without the item that followed it.
 	if reply.FinishReason != "" || (m.Content == "" && len(m.ToolCalls) == 0) {
 		m.Echo = nil
@@ -66,17 +73,29 @@ func (x *exchange) respond(ctx context.Context) (Reply, error) {
 	return reply, nil
 }
 
+// setResponseFormat is chatFormat for this API, which is strict unless told otherwise.
+func (x *exchange) setResponseFormat() {
+	switch {
+	case len(x.req.Schema) == 0 || x.quirks.has(noJSONMode):
+	case x.quirks.has(noJSONSchema):
+		x.set("text.format.type", "json_object")
+	default:
+		x.set("text.format", map[string]any{"type": "json_schema", "name": "result", "strict": false, "schema": x.replySchema()})
+	}
+}
+
 func (x *exchange) responseRequest() openai.CreateResponseRequest {
 	x.setSampling()
+	x.setResponseFormat()
 	r := openai.CreateResponseRequest{Store: new(false)}
-	if x.quirks&noEncryptedReasoning == 0 {
+	if !x.quirks.has(noEncryptedReasoning) {
 		r.Include = []openai.ResponseInclude{openai.ResponseIncludeReasoningEncryptedContent}
 	}
 	if x.req.MaxTokens > 0 {
 		r.MaxOutputTokens = max(x.req.MaxTokens, minOutputTokens)
 	}
 	input := []any{}
-	for i, m := range x.req.Messages {
+	for i, m := range x.messages() {
 		switch {
 		case m.Role == RoleSystem && i == 0:
 			r.Instructions = m.Content
@@ -90,7 +109,7 @@ func (x *exchange) responseRequest() openai.CreateResponseRequest {
 	}
 	r.Input = input
 	for _, t := range x.req.Tools {
-		tool := openai.NewResponseFunctionTool(openai.FunctionDefinition{Name: t.Name, Description: t.Description, Parameters: wireParameters(t)})
+		tool := openai.NewResponseFunctionTool(openai.FunctionDefinition{Name: t.Name, Description: t.Description, Parameters: x.toolSchema(t)})
 		// This API is strict by default, which would make optional arguments required.
 		tool.Parameters["strict"] = false
 		r.Tools = append(r.Tools, tool)

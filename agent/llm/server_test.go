@@ -86,6 +86,7 @@ func connect(t testing.TB, s *server, edits ...func(*Config)) *Client {
 		t.Fatal(err)
 	}
 	c.backoff = time.Millisecond
+	c.patience = 100 * time.Millisecond
 	t.Cleanup(c.Close)
 	return c
 }

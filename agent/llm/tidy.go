@@ -15,10 +15,9 @@ import (
 func tidy(reply *Reply, history []Message) {
 	m := &reply.Message
 	m.Role = RoleAssistant
-	if rest, ok := strings.CutPrefix(strings.TrimSpace(m.Content), "<think>"); ok {
-		thought, answer, _ := strings.Cut(rest, "</think>")
-		m.Reasoning, m.Content = m.Reasoning+strings.TrimSpace(thought), strings.TrimSpace(answer)
-	}
+	thinking, answer := splitThinking(m.Content)
+	m.Reasoning += thinking
+	m.Content = answer
 
 	used := map[string]bool{"": true}
 	for _, h := range history {
@@ -48,7 +47,7 @@ func tidy(reply *Reply, history []Message) {
 	}
 
 	switch strings.ToLower(reply.FinishReason) {
-	case "length", "max_tokens", "model_length", "content_filter":
+	case "length", "max_tokens", "model_length", "pause_turn":
 		reply.CutOff = true
 	case "":
 		if reply.FinishReason = "stop"; len(m.ToolCalls) > 0 {
@@ -82,13 +81,6 @@ func wireArguments(c ToolCall) string {
 	return "{}"
 }
 
-func wireParameters(t Tool) json.RawMessage {
-	if len(t.Parameters) == 0 {
-		return json.RawMessage(`{"type":"object","properties":{}}`)
-	}
-	return t.Parameters
-}
-
 // textOf reads content that is either a string or a list of parts.
 func textOf(content gjson.Result) string {
 	if !content.IsArray() {
@@ -97,10 +89,18 @@ func textOf(content gjson.Result) string {
 	var b strings.Builder
 	for _, part := range content.Array() {
 		if kind := part.Get("type").Str; kind != "thinking" && kind != "reasoning" {
-			b.WriteString(cmp.Or(part.Str, part.Get("text").Str, part.Get("refusal").Str))
+			b.WriteString(cmp.Or(part.Str, part.Get("text").Str))
 		}
 	}
 	return b.String()
+}
+
+// refusalIn returns the words of a refusal among a message's parts, if any.
+func refusalIn(content gjson.Result) string {
+	if !content.IsArray() {
+		return ""
+	}
+	return content.Get(`#(type=="refusal").refusal`).Str
 }
 
 // routerNotice spots a proxy's error text dressed up as an answer: a short

@@ -1,5 +1,5 @@
-// Package llm calls language models: any OpenAI-compatible server, with
-// retries and fallbacks, or a scripted stand-in.
+// Package llm calls language models: any OpenAI-compatible server or
+// Anthropic's own API, with retries and fallbacks, or a scripted stand-in.
 package llm
 
 import (
@@ -57,7 +57,8 @@ type Echo struct {
 	Fields   map[string]json.RawMessage `json:"fields,omitempty"`
 	// Calls holds the extra fields of tool calls, by the call's ID.
 	Calls map[string]json.RawMessage `json:"calls,omitempty"`
-	// Items holds a reply's output items in the Responses API.
+	// Items holds a reply's output items in the Responses API, or its content
+	// blocks in Anthropic's.
 	Items []json.RawMessage `json:"items,omitempty"`
 }
 

@@ -3,13 +3,13 @@
 
 # Any OpenAI-compatible server. For OpenAI itself, leave out base_url and put OPENAI_API_KEY in .env.
 # model:
-#   default: gpt-4.1-mini
+#   default: gpt-6-luna
 #   base_url: http://127.0.0.1:8080/v1
 #   key_env: OPENAI_API_KEY
 
 # USD per million tokens; take them from your provider. A budget in dollars needs them.
 # prices:
-#   gpt-4.1-mini: {input: 0.40, cached_input: 0.10, output: 1.60}
+#   gpt-6-luna: {input: 0.10, cached_input: 0.01, output: 0.50}
 # budget: {daily_usd: 5}
 
 # The zone of schedules, if not the system's.
