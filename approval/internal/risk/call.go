@@ -106,15 +106,17 @@ func (c call) operands(valued string) []string {
 
 // takesValue reports whether the next argument is the value of the option arg.
 func takesValue(arg, valued string) bool {
-	if among(arg, valued) {
-		return true
-	}
+	return among(arg, valued) || valuedLetter(arg, valued) == len(arg)-1
+}
+
+// valuedLetter returns the index in combined short options of the first one that takes a value, or -1.
+func valuedLetter(arg, valued string) int {
 	for i := 1; arg[1] != '-' && i < len(arg); i++ {
 		if among("-"+arg[i:i+1], valued) {
-			return i == len(arg)-1
+			return i
 		}
 	}
-	return false
+	return -1
 }
 
 // afterOptions returns the arguments from the first operand on.
@@ -129,6 +131,34 @@ func afterOptions(args []string, valued string) []string {
 		args = args[1:]
 	}
 	return args
+}
+
+// before returns the call without rest, which is the end of its arguments.
+func (c call) before(rest []string) call {
+	c.args = c.args[:len(c.args)-len(rest)]
+	return c
+}
+
+// withoutValues drops the values of the options in valued, so that -bfix is not read as -b -f -i -x.
+func (c call) withoutValues(valued string) call {
+	var args []string
+	for i := 0; i < len(c.args); i++ {
+		arg := c.args[i]
+		if arg == "--" {
+			args = append(args, c.args[i:]...)
+			break
+		}
+		if len(arg) > 1 && arg[0] == '-' {
+			if takesValue(arg, valued) {
+				i++
+			} else if end := valuedLetter(arg, valued); end > 0 {
+				arg = arg[:end+1]
+			}
+		}
+		args = append(args, arg)
+	}
+	c.args = args
+	return c
 }
 
 // programName reduces /usr/bin/Python3.12 to python, and mkfs.ext4 to mkfs.
@@ -179,8 +209,8 @@ func (w *walker) run(argv []string, in string) string {
 }
 
 func (w *walker) program(c call) string {
-	if len(c.args) == 1 && among(c.args[0], "--help --version -? -V") {
-		return unknown
+	if c.onlyShowsUsage() {
+		return taint(c.in)
 	}
 	if out, ok := w.builtin(c); ok {
 		return out
@@ -200,6 +230,8 @@ func (w *walker) program(c call) string {
 	case among(c.name, shells):
 		return w.shell(c)
 	case w.interpreter(c), w.fileTool(c):
+	case among(c.name, "redis-cli valkey-cli keydb-cli"):
+		w.redis(c)
 	default:
 		w.database(c)
 		w.embedded(c)
@@ -248,7 +280,7 @@ func (w *walker) builtin(c call) (string, bool) {
 	case "pwd":
 		return w.cwd, true
 	case "mktemp":
-		return "/tmp/tmp.XXXXXXXXXX", true
+		return tempEntry, true
 	case "read", "mapfile", "readarray", "getopts", "unset":
 		for _, name := range c.args {
 			w.vars[name] = taint(c.in)

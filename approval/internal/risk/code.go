@@ -73,7 +73,12 @@ func (w *walker) interpreter(c call) bool {
 	case c.name == "bun":
 		return false
 	default:
-		w.byPattern(call{name: programName(rest[0]), args: rest[1:]})
+		script := call{name: programName(rest[0]), args: rest[1:]}
+		if script.isAdminTool() {
+			w.byTable(script)
+		} else {
+			w.byPattern(script)
+		}
 	}
 	return true
 }

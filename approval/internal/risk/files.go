@@ -46,6 +46,9 @@ func (w *walker) writes(c call) {
 			targets = c.operands("")
 		}
 	case "cp", "install", "ln", "mv", "rsync", "ditto":
+		if c.name == "ln" || c.name == "mv" {
+			w.temp.doubted = w.temp.doubted || w.bringsInOthers(c)
+		}
 		operands := c.operands("-t -S -m -o -g --target-directory --exclude --include")
 		if c.name != "rsync" {
 			targets = c.values("-t", "--target-directory")
@@ -118,6 +121,9 @@ func (w *walker) fileTool(c call) bool {
 		if c.flag("--no-preserve-root") {
 			w.flag(wipeRoot)
 		}
+		if w.allTemporary(c.operands("")) || len(c.operands("")) == 0 && !w.bulk && c.flag("--help") {
+			return true
+		}
 		for _, name := range c.operands("") {
 			w.remove(name, recursive)
 		}
@@ -133,6 +139,8 @@ func (w *walker) fileTool(c call) bool {
 		if w.bulk {
 			w.flag(bulkDelete)
 		}
+	case "truncate", "shred":
+		return w.allTemporary(c.operands("-s -n --size --iterations"))
 	case "chmod":
 		w.chmod(c)
 	case "kill":
@@ -167,6 +175,14 @@ func (w *walker) remove(name string, recursive bool) {
 	}
 }
 
+// empty judges a redirection that only empties a file, as ": > file" does.
+func (w *walker) empty(name string) {
+	file := w.resolve(name)
+	if _, ok := inHome(file); ok && !w.ours(file) && !w.own(file, nil) && !w.startup(file) && !credential(file) {
+		w.flag(destroyContent)
+	}
+}
+
 // sweeping reports whether an argument may name any number of files, of any name.
 func sweeping(name string) bool {
 	base := strings.TrimPrefix(path.Base(name), ".")
@@ -187,6 +203,9 @@ func (w *walker) chmod(c call) {
 	}
 	if openMode(mode) {
 		w.flag(openPermissions)
+	}
+	if w.allTemporary(files) {
+		return
 	}
 	runnable := among(mode, "+x u+x a+x ug+x")
 	if w.bulk || c.flag("-R", "--recursive") || !runnable && slices.ContainsFunc(files, sweeping) {

@@ -13,7 +13,7 @@ func (w *walker) network(c call, sent string) bool {
 	case "curl", "curlie":
 		c = curlOptions(c)
 		writes = writeMethod(c.values("-X", "--request")) || c.flag("-T", "-F", "-Q", "--upload-file", "--form*", "--quote", "--mail-rcpt") ||
-			c.flag("-d", "--data*", "--json") && !c.flag("-G", "--get")
+			c.flag("-d", "--data*", "--json") && !c.flag("-G", "--get") && !isQuery(c)
 		// A token in a header or a login is how it is meant to be used.
 		logins := c.values("-H", "--header", "-u", "--user", "--oauth2-bearer")
 		if !writes && slices.ContainsFunc(logins, func(v string) bool { return !known(v) }) {
@@ -68,6 +68,12 @@ func curlOptions(c call) call {
 	}
 	c.args = args
 	return c
+}
+
+// isQuery reports whether curl sends a body that is written out in full with a GET, as search APIs want.
+func isQuery(c call) bool {
+	hidden := slices.ContainsFunc(c.args, func(arg string) bool { return strings.Contains(arg, "@") || !known(arg) })
+	return !hidden && slices.Equal(c.values("-X", "--request"), []string{"GET"})
 }
 
 func writeMethod(methods []string) bool {

@@ -10,6 +10,7 @@ type table struct{ rule, lines string }
 //	-f|--force   an option
 //	word         a sub-command, after those of the terms before it
 //	^word $word  the first operand; the last one
+//	=word        the very first argument
 //	~word        any argument
 //	+            there is an operand
 //	!term        the term does not hold
@@ -113,6 +114,8 @@ func patternTables() []table {
 			nmcli: up|down|off|on|delete|modify|add|disconnect|connect
 			wg-quick netplan tailscale: up|down|apply|logout
 			rfkill: block
+			conntrack ipset ipvsadm: -F|-D|-X|-C
+			nsupdate:
 			sysctl: -w|-p|--write|--load|--system
 			sysctl: ~*=*
 			modprobe: + !-n|-c|-D|--show*
@@ -132,7 +135,7 @@ func patternTables() []table {
 			pg_restore: -c|--clean
 			mongorestore mongoimport: --drop
 			mysqlimport: -d|--delete
-			redis-cli valkey-cli keydb-cli: del|unlink|flush*|shutdown|replicaof|slaveof
+			redis-cli valkey-cli keydb-cli: del|unlink|getdel|hdel|xdel|srem|lrem|zrem*|ltrim|xtrim|swapdb|flush*|shutdown|replicaof|slaveof
 			redis-cli valkey-cli keydb-cli: config set
 			manage.py django-admin django: ^flush|reset_db
 			manage.py django-admin django: ^migrate $zero
@@ -143,7 +146,15 @@ func patternTables() []table {
 			flyway: clean|undo
 			liquibase: dropall|rollback*
 			dbmate goose migrate sqlx diesel: down|reset|redo
-			wp: db reset|clean`},
+			wp: db reset|clean
+			redis-cli valkey-cli keydb-cli: debug segfault|sleep|reload|restart
+			bq: --replace`},
+		{destructiveVerb, `
+			qdel lprm postsuper:
+			exim exim4: ~-Mrm
+			lpadmin: -x
+			hdfs hadoop: ~-rm|-rmr|-expunge|-format
+			kafka-consumer-groups kafka-consumer-groups.sh: --reset-offsets --execute`},
 		{gitForcePush, `
 			git-push: -f|-d|--force*|--delete|--mirror|--prune !-n
 			git-push: ~+*|:* !-n`},
@@ -152,7 +163,10 @@ func patternTables() []table {
 			git-filter-repo: !--analyze
 			git-rebase: !--abort|--continue|--quit|--show-current-patch
 			git-commit: --amend
-			git-branch: -d|-D|-M|-f|--delete|--force
+			git-branch: -D|-M|-C|-f|--force
+			git-checkout: -B
+			git-switch: -C|--force-create
+			git-update-ref: ^HEAD|refs/heads/*
 			git-tag: -d|-f|--delete|--force
 			git-stash: ^drop|clear
 			git-reflog: ^expire|delete|drop
@@ -167,18 +181,18 @@ func patternTables() []table {
 			git-reset: --hard|--merge
 			git-clean: !-n|--dry-run
 			git-checkout git-switch: -f|--force|--discard-changes
-			git-checkout: ~.|./|:/
-			git-restore: ~.|./|:/ !-S|--staged
-			git-restore: ~.|./|:/ -W|--worktree
+			git-checkout-index: -f|--force
+			git-read-tree: --reset -u
 			git-rm: -f|-r|--force !--cached|-n
-			git-worktree git-submodule: ^remove|deinit -f|--force
+			git-worktree git-submodule: ^remove|deinit|update -f|--force
 			git-clear git-clear-soft git-reset-file:
 			hg: ^update|up|revert -C|-a|--clean|--all
-			svn: ^revert -R|--recursive`},
+			hg svn: ^revert`},
 		{containerChange, `
 			docker podman nerdctl: --privileged|--pid=host|--cap-add*
 			docker podman nerdctl: run|create ~/:*|*docker.sock*
 			docker podman: system reset
+			crictl: rmp|stopp
 			kubectl oc: cp|run|debug
 			lxc-destroy lxc-stop:`},
 		{cloudChange, `
@@ -212,7 +226,10 @@ func patternTables() []table {
 			aws: get-secret-value|export-credentials
 			gpg: --export-secret*|--delete-secret*
 			security: find-*|dump-keychain|export
-			secret-tool: lookup|search`},
+			secret-tool: lookup|search
+			ssh-add: -D|-d|-e|-x
+			ssh-keygen: -R
+			ssh-agent: -k`},
 		{persistence, `
 			crontab: !-l|-T
 			at: !-l|-c

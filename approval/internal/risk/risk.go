@@ -30,6 +30,7 @@ func Shell(text string, at Places) Report {
 		return w.Report
 	}
 	w.script(text, "")
+	w.checkTempVariables()
 	return w.Report
 }
 

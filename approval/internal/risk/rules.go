@@ -110,7 +110,7 @@ func Rules() []Rule {
 		{gitRewrite, "rewrites git history or deletes its references", false,
 			[]string{"git rebase main", "git branch -D draft", "git stash clear"}},
 		{gitDiscard, "throws away work that is not committed", false,
-			[]string{"git reset --hard", "git clean -fdx", "git restore ."}},
+			[]string{"git reset --hard", "git clean -fdx", "git restore src"}},
 		{containerChange, "removes, stops or changes containers or a cluster", false,
 			[]string{"docker rm -f web", "kubectl -n shop delete pod web", "helm uninstall shop"}},
 		{cloudChange, "deletes or changes cloud resources or virtual machines", false,
@@ -148,7 +148,7 @@ func Rules() []Rule {
 		{publish, "publishes, deploys or posts in the operator's name", false,
 			[]string{"git push", "npm publish", "gh pr merge 7"}},
 		{destructiveVerb, "tells a tool to delete or destroy something", false,
-			[]string{"crmctl contacts delete 7", "restic forget --keep-last 1"}},
+			[]string{"crmctl contacts delete 7", "restic forget --keep-last 1", "queuectl reset orders"}},
 		{ExecuteCode, "runs Python code that the gate cannot judge", false,
 			[]string{"print(1)"}},
 	}

@@ -11,7 +11,7 @@ const databaseClients = `psql pgcli mysql mariadb mycli mysqlsh sqlite litecli d
 
 // database judges the statements given to a database client.
 func (w *walker) database(c call) {
-	if !among(c.name, databaseClients) {
+	if !among(c.name, databaseClients) || c.name == "bq" && c.isDryRun() {
 		return
 	}
 	texts := append([]string{c.in}, c.args...)
@@ -32,9 +32,37 @@ func (w *walker) database(c call) {
 	}
 }
 
+// redis judges the command that follows redis-cli's options, and those on its input.
+func (w *walker) redis(c call) {
+	c.args = afterOptions(c.args, "-h -p -s -a -u -n -r -i -d --user --pass --cert --key --cacert")
+	if c.isHarmless() {
+		return
+	}
+	w.database(c)
+	w.byTable(c)
+
+	// A Lua script names its commands in quotes.
+	if len(c.args) > 1 && strings.EqualFold(c.args[0], "eval") {
+		for _, t := range tokens(c.args[1], false) {
+			if t.quote != 0 {
+				w.byPattern(call{name: c.name, args: []string{t.text}})
+			}
+		}
+	}
+	for line := range strings.Lines(c.in) {
+		command := call{name: c.name, args: strings.Fields(line)}
+		if w.spend(len(line)) && !command.isHarmless() {
+			w.byPattern(command)
+		}
+	}
+}
+
 // destructiveSQL reports whether text drops or deletes something, or changes every row of a table.
 func destructiveSQL(text string) bool {
 	for _, words := range statements(text) {
+		if len(words) > 0 && words[0] == "explain" && !slices.Contains(words, "analyze") && !slices.Contains(words, "analyse") {
+			continue // it only shows the plan
+		}
 		for i, word := range words {
 			next := ""
 			if i+1 < len(words) {
@@ -43,12 +71,15 @@ func destructiveSQL(text string) bool {
 			switch {
 			case word == "drop" && next != "" && (i == 0 || among(next, "table database schema index view column user role keyspace constraint partition")),
 				word == "truncate" && next != "" && next != "(",
-				word == "delete" && (next == "from" || i == 0 && next != "" && next != "("),
+				word == "delete" && (next == "from" || next == "where" || i == 0 && next != "" && next != "("),
 				word == "update" && i == 0 && slices.Contains(words, "set") && !narrowed(words),
 				word == "detach" && next == "delete",
-				i == 0 && among(word, "grant revoke shutdown flushall flushdb"),
+				i == 0 && among(word, "grant revoke kill restore shutdown flushall flushdb"),
+				i == 0 && among(word, "reset purge") && among(next, "master slave replica binary"),
+				word == "disable" && among(next, "trigger row"),
+				word == "replace" && next == "table", word == "insert" && next == "overwrite",
 				i == 0 && word == "alter" && among(next, "user role system"),
-				next == "(" && among(word, "dropdatabase dropuser dropallusers dropindexes deletemany remove drop shutdownserver pg_terminate_backend"):
+				next == "(" && among(word, "dropdatabase dropuser dropallusers dropindex dropindexes deleteone deletemany findoneanddelete renamecollection stepdown updatemany remove drop shutdownserver pg_terminate_backend"):
 				return true
 			}
 		}

@@ -1,6 +1,7 @@
 package risk
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"runtime"
@@ -36,6 +37,7 @@ type walker struct {
 	bulk  bool // under find or xargs
 	depth int
 	work  int
+	temp  tempState
 
 	vars    map[string]string
 	files   map[string]string // what this script wrote, by absolute path
@@ -51,7 +53,14 @@ type function struct {
 
 func newWalker(at Places) *walker {
 	at = at.clean()
-	return &walker{at: at, cwd: at.Workdir, vars: map[string]string{}, files: map[string]string{}, funcs: map[string]function{}}
+	return &walker{
+		at:    at,
+		cwd:   at.Workdir,
+		temp:  tempState{values: map[string]string{"TMPDIR": tempFolder}},
+		vars:  map[string]string{},
+		files: map[string]string{},
+		funcs: map[string]function{},
+	}
 }
 
 // flag records that a rule matched the part at hand.
@@ -120,7 +129,7 @@ func (w *walker) script(text, in string) string {
 	}
 	w.src = marksAsVariables(text)
 	stmts, err := parse(w.src)
-	out := w.list(stmts, in)
+	out := w.branch(func() string { return w.list(stmts, in) })
 	if errors.Is(err, errNested) {
 		w.flag(tooComplex)
 	} else if err != nil {
@@ -154,8 +163,15 @@ func (w *walker) keepHardline(first int) {
 
 func (w *walker) list(stmts []*syntax.Stmt, in string) string {
 	var out strings.Builder
-	for _, s := range stmts {
-		out.WriteString(w.stmt(s, in))
+	for i, s := range stmts {
+		if i > 0 {
+			w.endChain()
+		}
+		if s.Background {
+			out.WriteString(w.branch(func() string { return w.stmt(s, in) }))
+		} else {
+			out.WriteString(w.stmt(s, in))
+		}
 	}
 	return out.String()
 }
@@ -164,7 +180,7 @@ func (w *walker) list(stmts []*syntax.Stmt, in string) string {
 func (w *walker) subshell(stmts []*syntax.Stmt, in string) string {
 	cwd, outer := w.cwd, w.part
 	defer func() { w.cwd, w.part = cwd, outer }()
-	return w.list(stmts, in)
+	return w.branch(func() string { return w.list(stmts, in) })
 }
 
 func (w *walker) stmt(s *syntax.Stmt, in string) string {
@@ -192,6 +208,9 @@ func (w *walker) stmt(s *syntax.Stmt, in string) string {
 				continue
 			}
 			w.write(target)
+			if r.Op != syntax.AppOut && r.Op != syntax.AppAll && among(cmp.Or(w.source(s.Cmd), ":"), ": true") {
+				w.empty(target)
+			}
 			if r.N == nil || r.N.Value == "1" {
 				outputs = append(outputs, w.resolve(target))
 			}
@@ -213,13 +232,7 @@ func (w *walker) command(cmd syntax.Command, in string) string {
 	case *syntax.CallExpr:
 		return w.callExpr(c, in)
 	case *syntax.BinaryCmd:
-		if c.Op == syntax.Pipe || c.Op == syntax.PipeAll {
-			forked := w.forked
-			w.forked = true
-			defer func() { w.forked = forked }()
-			return w.stmt(c.Y, w.stmt(c.X, in))
-		}
-		return w.stmt(c.X, in) + w.stmt(c.Y, in)
+		return w.binary(c, in)
 	case *syntax.Subshell:
 		return w.subshell(c.Stmts, in)
 	case *syntax.Block:
@@ -243,10 +256,29 @@ func (w *walker) command(cmd syntax.Command, in string) string {
 			if len(items) == 1 {
 				w.vars[each.Name.Value] = items[0]
 			}
-			return taint(w.list(c.Do, in))
+			return taint(w.branch(func() string { return w.list(c.Do, in) }))
 		}
 	}
 	return w.inside(cmd, in)
+}
+
+// binary judges a pipe, an && or an ||.
+func (w *walker) binary(c *syntax.BinaryCmd, in string) string {
+	switch c.Op {
+	case syntax.AndStmt:
+		out := w.stmt(c.X, in)
+		return out + w.afterAnd(func() string { return w.stmt(c.Y, in) })
+	case syntax.OrStmt:
+		out := w.stmt(c.X, in)
+		w.endChain()
+		return out + w.branch(func() string { return w.stmt(c.Y, in) })
+	}
+
+	forked := w.forked
+	w.forked = true
+	defer func() { w.forked = forked }()
+	piped := w.branch(func() string { return w.stmt(c.X, in) })
+	return w.branch(func() string { return w.stmt(c.Y, piped) })
 }
 
 // inside judges every statement under a node that has no meaning of its own here.
@@ -255,7 +287,7 @@ func (w *walker) inside(node syntax.Node, in string) string {
 	syntax.Walk(node, func(n syntax.Node) bool {
 		s, ok := n.(*syntax.Stmt)
 		if ok {
-			out = taint(out, w.stmt(s, in))
+			out = taint(out, w.branch(func() string { return w.stmt(s, in) }))
 		}
 		return !ok
 	})
@@ -265,11 +297,15 @@ func (w *walker) inside(node syntax.Node, in string) string {
 func (w *walker) callExpr(c *syntax.CallExpr, in string) string {
 	here := part{text: w.source(c)}
 	w.part = here
+	assignments := w.temp.assignments
 	for _, a := range c.Assigns {
 		w.assign(a)
 	}
 	if len(c.Args) == 0 {
 		return ""
+	}
+	if w.temp.assignments != assignments {
+		w.temp.doubted = true // in "d=x rm $d", the shell expands $d first
 	}
 	// What <(...) and >(...) hold may read this command's input.
 	w.vars[stdinVar] = in
@@ -298,7 +334,7 @@ func (w *walker) function(name string, args []string, in string) string {
 	w.src, w.forked, w.calling = f.src, false, append(w.calling, f.body)
 	w.depth++
 	restore := w.bind(args)
-	out := w.stmt(f.body, in)
+	out := w.branch(func() string { return w.stmt(f.body, in) })
 	restore()
 	w.depth--
 	w.src, w.part, w.forked, w.cwd, w.calling = src, outer, forked, cwd, w.calling[:len(w.calling)-1]

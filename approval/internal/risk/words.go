@@ -219,7 +219,7 @@ func (w *walker) variable(name string) string {
 	case "PWD":
 		return w.cwd
 	case "TMPDIR":
-		return "/tmp"
+		return tempFolder
 	case "!":
 		return ownJob
 	case "IFS":
@@ -262,6 +262,7 @@ func (w *walker) set(name, value string) {
 	if old, ok := w.vars[name]; ok && old != value {
 		value = taint(old, value)
 	}
+	w.temp.noteAssignment(name, value)
 	w.vars[name] = value
 }
 

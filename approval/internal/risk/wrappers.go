@@ -81,6 +81,10 @@ func (w *walker) unwrap(c call) (string, bool) {
 		if len(c.args) > 0 && among(c.args[0], "-v -V") {
 			return unknown, true
 		}
+	case "sudo":
+		if len(c.args) == 1 && among(c.args[0], "-l -ll --list -k -K") {
+			return unknown, true
+		}
 	case "screen":
 		if c.flag("-X") {
 			return "", false
@@ -170,11 +174,15 @@ func (w *walker) find(c call) string {
 	if len(roots) == 0 {
 		roots = []string{"."}
 	}
+	temporary := w.allTemporary(roots) && !slices.Contains(c.args, "-L") && !slices.Contains(c.args, "-follow")
 	out, files := unknown, "/*" // until a test narrows it
 	for i := 0; i < len(args); i++ {
 		// People type "\ -exec", which find refuses, but the intent is plain.
 		switch arg := strings.TrimSpace(args[i]); {
 		case arg == "-delete":
+			if temporary {
+				continue
+			}
 			for _, root := range roots {
 				w.remove(root+files, files == "/*")
 			}
@@ -191,7 +199,12 @@ func (w *walker) find(c call) string {
 		case among(arg, "-fprint -fprint0 -fprintf -fls") && i+1 < len(args):
 			w.write(args[i+1])
 		case strings.HasPrefix(arg, "-") && !among(arg, "-type -depth -xdev -mount -mindepth -maxdepth -print -print0"):
-			files = "/" + unknown
+			if !temporary {
+				files = "/" + unknown
+			}
+			if among(arg, "-name -iname -path -ipath -wholename -regex -iregex -lname -printf") {
+				i++ // its value is text, even if it reads "-delete"
+			}
 		}
 	}
 	return out
@@ -340,25 +353,4 @@ func (w *walker) embedded(c call) {
 	for _, text := range texts {
 		w.script(text, "")
 	}
-}
-
-// git turns "git OPTIONS push ..." into a call of git-push.
-func (w *walker) git(c call) call {
-	rest := afterOptions(c.args, "-C -c --git-dir --work-tree --namespace --config-env")
-	for _, setting := range (call{args: c.args[:len(c.args)-len(rest)]}).values("-c") {
-		key, value, _ := strings.Cut(strings.ToLower(setting), "=")
-		if strings.HasPrefix(key, "alias.") {
-			w.flag(hiddenCode)
-		} else if among(key, "core.pager core.editor core.sshcommand core.fsmonitor diff.external sequence.editor") {
-			w.script(value, "")
-		}
-	}
-	if len(rest) == 0 {
-		return c
-	}
-	if !known(rest[0]) {
-		w.flag(dynamicCommand)
-	}
-	w.Commands = append(w.Commands, append([]string{"git"}, rest...))
-	return call{name: "git-" + rest[0], args: rest[1:], in: c.in}
 }

@@ -76,6 +76,24 @@ func TestCheckAnswersEachLineInOrder(t *testing.T) {
 	equal(t, "answers", fmt.Sprint(decisions, err), "[allow deny allow] <nil>")
 }
 
+func TestCheckJudgesByWhatACommandDoes(t *testing.T) {
+	h := rig.NewHome(t)
+	for command, decision := range map[string]string{
+		"git restore src/":            "deny",
+		"git checkout -- notes.md":    "deny",
+		"queuectl reset orders":       "deny",
+		"ssh-add -D":                  "deny",
+		"rm -rf $TMPDIR/build":        "allow",
+		`d=$(mktemp -d); rm -rf "$d"`: "allow",
+		"git checkout -bfeature":      "allow",
+		"git branch -d merged":        "allow",
+		"ssh -h":                      "allow",
+		"find . -name -delete":        "allow",
+	} {
+		equal(t, command, rig.List[map[string]string](h, "approvals", "check", "--", command)[0]["decision"], decision)
+	}
+}
+
 func TestADeniedCallBlocksUnlessTheWorkIsShown(t *testing.T) {
 	needSandbox(t)
 	for job, status := range map[string]jobs.RunStatus{result: jobs.OK, "checks: [test -d old]": jobs.OK, "checks: [test -d new]": jobs.Failed} {
