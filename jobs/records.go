@@ -139,9 +139,11 @@ type Draft struct {
 	Reason    string          `json:"reason"`                // why it is held, failed or unknown
 	Finding   string          `json:"finding,omitempty"`     // what the verifier left unresolved
 	InReplyTo string          `json:"in_reply_to,omitempty"` // the Message-ID of the mail that it answers
-	Attempts  int             `json:"attempts"`
-	CreatedAt time.Time       `json:"created_at"`
-	ExpiresAt time.Time       `json:"expires_at"`
+	// References lists the Message-IDs of the earlier mails of its thread, oldest first.
+	References []string  `json:"references,omitempty"`
+	Attempts   int       `json:"attempts"`
+	CreatedAt  time.Time `json:"created_at"`
+	ExpiresAt  time.Time `json:"expires_at"`
 	// Untraced lists the figures, links and addresses in its text that occur in
 	// nothing that the model was given.
 	Untraced []string `json:"untraced"`

@@ -16,7 +16,10 @@ func (c Config) Allows(to string) error {
 	mailChannel, isMail := c.sender().(mailer)
 	to = strings.TrimSpace(to)
 	if to == "" {
-		if isMail && !mailChannel.hasDefaultRecipients() {
+		if !isMail {
+			return nil
+		}
+		if defaults, _ := mailChannel.configuredRecipients(); len(defaults) == 0 {
 			return errors.New("the draft has no recipient; give it one, or set the channel's to")
 		}
 		return nil

@@ -20,6 +20,12 @@ type Config struct {
 	Timeout    time.Duration `yaml:"timeout" doc:"The limit on one try."`
 	Idempotent bool          `yaml:"idempotent" doc:"A repeat is harmless, so a try that may have arrived is retried too."`
 
+	// The outbox reads these three, and decides by them when a draft leaves.
+
+	Window   string `yaml:"window" doc:"The hours in which drafts may leave, such as mon-fri 09:00-17:00."`
+	Slots    string `yaml:"slots" doc:"A schedule; one draft leaves at each of its times."`
+	Timezone string `yaml:"timezone" doc:"The zone of window and slots; else that of the settings."`
+
 	// The fields from here on repeat the keys of the first seven types, for programs
 	// that read or set them. A type declares its keys in its own file, and a new key
 	// needs no field here.

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"io"
-	"net/url"
 	"strings"
 	"time"
 	"unicode"
@@ -26,9 +25,11 @@ type email struct {
 	From        string   `yaml:"from" expand:"true" doc:"the sender."`
 	ReplyTo     string   `yaml:"reply_to" expand:"true" doc:"where answers go."`
 	To          []string `yaml:"to" expand:"true" doc:"the recipients of a draft that names none."`
+	Bcc         []string `yaml:"bcc" expand:"true" doc:"addresses that get a hidden copy of every mail."`
+	Unsubscribe string   `yaml:"unsubscribe" expand:"true" doc:"a mailto: or https: address for the List-Unsubscribe header."`
 }
 
-func (e *email) hasDefaultRecipients() bool { return len(e.To) > 0 }
+func (e *email) configuredRecipients() (defaults, copies []string) { return e.To, e.Bcc }
 
 func (e *email) check(report *checker) {
 	report.require("host", e.Host != "", "smtp.example.com")
@@ -45,7 +46,30 @@ func (e *email) check(report *checker) {
 	for _, to := range e.To {
 		checkMailAddresses(report, "to", to)
 	}
+	for _, bcc := range e.Bcc {
+		checkMailAddresses(report, "bcc", bcc)
+	}
+	e.checkUnsubscribe(report)
 	e.checkTLS(report)
+}
+
+func (e *email) checkUnsubscribe(report *checker) {
+	// People copy the header's angle brackets, or give a bare mail address.
+	e.Unsubscribe = strings.Trim(e.Unsubscribe, "<> ")
+	if e.Unsubscribe == "" || strings.Contains(e.Unsubscribe, "${") {
+		return
+	}
+	if strings.Contains(e.Unsubscribe, "@") && !strings.ContainsAny(e.Unsubscribe, ":/") {
+		e.Unsubscribe = "mailto:" + e.Unsubscribe
+	}
+
+	isMailto := strings.HasPrefix(e.Unsubscribe, "mailto:") && strings.Contains(e.Unsubscribe, "@")
+	switch {
+	case strings.Contains(e.Unsubscribe, "{{"):
+		report.fault("unsubscribe", "unsubscribe holds a template; give one address for all recipients")
+	case !fitsInAngleBrackets(e.Unsubscribe) || !isMailto && !isWebAddress(e.Unsubscribe):
+		report.fault("unsubscribe", "unsubscribe %q is not one mailto: or https: address without spaces; write \"mailto:stop@example.com\"", e.Unsubscribe)
+	}
 }
 
 func checkMailAddresses(report *checker, key, text string) {
@@ -121,8 +145,18 @@ func (e *email) compose(message outgoing) (letter, error) {
 		return letter{}, err
 	}
 
-	l := letter{from: cmp.Or(from...), to: to}
-	describe(&header, message, l.from[strings.LastIndexByte(l.from, '@')+1:])
+	// A hidden copy is in the envelope, and in no header.
+	for _, bcc := range e.Bcc {
+		to = append(to, addressesIn(bcc)...)
+	}
+	if e.Unsubscribe != "" {
+		header.Set("List-Unsubscribe", "<"+e.Unsubscribe+">")
+	}
+	header.SetMessageID(e.messageID(message.ID))
+	setThread(&header, message)
+	describe(&header, message)
+
+	l := letter{from: cmp.Or(from...), to: withoutRepeats(to)}
 	l.text, err = encodeMail(header, message.text())
 	return l, err
 }
@@ -142,29 +176,16 @@ func setAddresses(header *mail.Header, name, text string) ([]string, error) {
 	return addresses, nil
 }
 
-// describe sets the headers that are no addresses.
-func describe(header *mail.Header, message outgoing, domain string) {
+// describe sets the headers that say what a mail is.
+func describe(header *mail.Header, message outgoing) {
 	header.SetDate(time.Now())
 	header.SetSubject(cmp.Or(oneLine(message.Subject), oneLine(message.Job)))
-	// The same for every try, so that a mailbox can drop a repeat.
-	header.SetMessageID("nightjar." + url.QueryEscape(message.ID) + "@" + domain)
-
-	// The id came from a stranger's mail. A malformed one only costs the thread.
-	if id := strings.Trim(message.InReplyTo, "<> \t\r\n"); isMessageID(id) {
-		header.SetMsgIDList("In-Reply-To", []string{id})
-		header.SetMsgIDList("References", []string{id})
-	}
 
 	// Mail that no person saw says so, or two robots could answer each other forever.
 	if message.automatic {
 		header.Set("Auto-Submitted", "auto-generated")
 	}
 	header.SetContentType("text/plain", map[string]string{"charset": "utf-8"})
-}
-
-func isMessageID(id string) bool {
-	forbidden := func(r rune) bool { return r <= ' ' || r > '~' || r == '<' || r == '>' }
-	return id != "" && len(id) < 900 && !strings.ContainsFunc(id, forbidden)
 }
 
 func encodeMail(header mail.Header, text string) ([]byte, error) {

@@ -31,29 +31,31 @@ type outgoing struct {
 	CreatedAt time.Time       `json:"created_at"`
 	ExpiresAt time.Time       `json:"expires_at"`
 
-	record    []byte // the fields above, as one line of JSON
-	automatic bool   // no person approved it
+	record     []byte   // the fields above, as one line of JSON
+	references []string // the Message-IDs of the earlier mails of its thread
+	automatic  bool     // no person approved it
 }
 
 func newOutgoing(c Config, d jobs.Draft) (outgoing, error) {
 	message := outgoing{
-		ID:        d.ID,
-		Job:       d.Job,
-		Run:       d.Run,
-		Item:      d.Item,
-		Channel:   d.Channel,
-		To:        d.To,
-		Subject:   d.Subject,
-		Message:   d.Message,
-		Status:    string(d.Status),
-		Kind:      d.Kind,
-		Reason:    d.Reason,
-		Finding:   d.Finding,
-		InReplyTo: d.InReplyTo,
-		Attempts:  d.Attempts,
-		CreatedAt: d.CreatedAt,
-		ExpiresAt: d.ExpiresAt,
-		automatic: !c.NeedsApproval() || d.Kind == jobs.KindDelivery || d.Kind == jobs.KindAlert,
+		ID:         d.ID,
+		Job:        d.Job,
+		Run:        d.Run,
+		Item:       d.Item,
+		Channel:    d.Channel,
+		To:         d.To,
+		Subject:    d.Subject,
+		Message:    d.Message,
+		Status:     string(d.Status),
+		Kind:       d.Kind,
+		Reason:     d.Reason,
+		Finding:    d.Finding,
+		InReplyTo:  d.InReplyTo,
+		Attempts:   d.Attempts,
+		CreatedAt:  d.CreatedAt,
+		ExpiresAt:  d.ExpiresAt,
+		references: d.References,
+		automatic:  !c.NeedsApproval() || d.Kind == jobs.KindDelivery || d.Kind == jobs.KindAlert,
 	}
 	if len(d.Data) > 0 {
 		message.Data = d.Data

@@ -31,7 +31,10 @@ type secretHolder interface {
 
 // mailer is a sender that delivers to the mail addresses that a draft names.
 type mailer interface {
-	hasDefaultRecipients() bool
+	// configuredRecipients returns who gets a draft that names nobody, and who gets a copy of each.
+	configuredRecipients() (defaults, copies []string)
+	// messageID returns the Message-ID of a draft's mail, without angle brackets.
+	messageID(draftID string) string
 }
 
 // channelType is a value of the key `type`, with its sender's empty configuration.
