@@ -2,9 +2,9 @@
 import { get, path } from './api.js';
 import { costChart, timeline } from './charts.js';
 import { fill, h, link } from './dom.js';
-import { clipped, cost, dollars, moment, number, tally, tokens } from './format.js';
+import { clipped, cost, dollars, moment, number, tally, tokens, tone, words } from './format.js';
 import { paced } from './live.js';
-import { badge, button, empty, figures, filters, heading, section, table } from './parts.js';
+import { badge, button, empty, figures, filters, heading, notice, section, table } from './parts.js';
 
 const spans = [['12h', 'Last 12 hours'], ['', 'Last 24 hours'], ['3d', 'Last 3 days'], ['7d', 'Last 7 days']];
 const shown = 25; // of entries and of jobs, until all are asked for
@@ -47,23 +47,31 @@ const columns = [
   ['Cost', 'number', line => cost(line.usage)],
 ];
 
+// The kinds of entry that a page of ours deals with. Any other is shown with the command to type.
+const onPages = ['failed', 'timeout', 'over_budget', 'interrupted', 'partial', 'blocked', 'flagged', 'denied',
+  'job_error', 'parked', 'missed', 'held', 'send_unknown', 'send_failed'];
+
 function entry(e) {
-  const [label, href] = way(e);
-  return h('li', badge(e.kind),
+  const [label, href] = way(e), denied = e.denied ?? [];
+  return h('li', badge(tone(e.kind) === 'idle' ? 'flagged' : e.kind, words(e.kind)),
     h('div.stack', h('p', e.job && [h('strong', e.job), ': '], e.summary),
-      (e.kind !== 'blocked' || !e.denied.length) && e.reason && h('p.soft.small.text', clipped(e.reason, 400)),
-      e.denied.map(denial)),
-    h('a.go', { href, 'aria-label': `${label}: ${e.job} ${e.summary}` }, label));
+      (e.kind !== 'blocked' || !denied.length) && e.reason && h('p.soft.small.text', clipped(e.reason, 400)),
+      denied.map(denial),
+      !onPages.includes(e.kind) && e.command && h('pre', e.command)),
+    href && h('a.go', { href, 'aria-label': `${label}: ${e.job} ${e.summary}` }, label));
 }
 
 function way({ kind, job, run }) {
   if (run) return ['Open run', link('runs', run)];
-  if (kind === 'held' || kind.startsWith('send_')) return ['Review', link('outbox', { job, status: kind.replace('send_', '') })];
+  if (['held', 'send_unknown', 'send_failed'].includes(kind)) return ['Review', link('outbox', { job, status: kind.replace('send_', '') })];
   if (kind === 'parked') return ['See items', link('jobs', job, { status: 'failed' })];
-  return job ? ['Open job', link('jobs', job)] : ['See jobs', link('jobs')];
+  if (job) return ['Open job', link('jobs', job)];
+  return onPages.includes(kind) ? ['See jobs', link('jobs')] : [];
 }
 
 const denial = d => [
   h('p.soft.small', `Denied by ${d.rule}: `, h('code', clipped(d.command, 400))),
+  d.item && h('p.soft.small', 'While working on the item ', h('code', clipped(d.item, 200))),
+  d.warning && notice('flagged', d.warning),
   d.allow ? [h('p.soft.small', `To allow it, in ${d.file}:`), h('pre', d.allow)] : h('p.soft.small', 'No allow entry lifts that.'),
 ];
