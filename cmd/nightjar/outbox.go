@@ -70,7 +70,7 @@ func (a *app) printDrafts(drafts []jobs.Draft) {
 	var rows [][]string
 	held := 0
 	for _, d := range drafts {
-		gist := draftGist(d)
+		gist := untracedTag(d) + draftGist(d)
 		switch {
 		case d.Status == jobs.DraftFailed || d.Status == jobs.DraftUnknown:
 			gist = d.Reason
@@ -143,7 +143,7 @@ func (a *app) printDraft(d jobs.Draft) {
 	if strings.ContainsFunc(d.To+d.Subject+d.Message+string(d.Data), hidden) {
 		caution = "it holds control or invisible characters, which would be sent too"
 	}
-	a.labelled("Draft", d.ID, "Status", string(d.Status), "Reason", d.Reason, "Finding", d.Finding, "Caution", caution, "Job", d.Job, "Run", d.Run, "Item", d.Item,
+	a.labelled("Draft", d.ID, "Status", string(d.Status), "Reason", d.Reason, "Finding", d.Finding, "Untraced", untracedNote(d), "Caution", caution, "Job", d.Job, "Run", d.Run, "Item", d.Item,
 		"Made", local(d.CreatedAt), "Expires", expires, channel, d.Channel, "To", d.To, "Answers", d.InReplyTo, "Subject", d.Subject)
 	a.printSection("Message", d.Message)
 	a.printSection("Data", prettyJSON(d.Data))

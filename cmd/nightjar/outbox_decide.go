@@ -57,6 +57,9 @@ func (d draftDecision) command(a *app) *cobra.Command {
 			if err == nil && d.sends {
 				err = a.canSend(s)
 			}
+			if err == nil && d.sends {
+				a.warnOfUntraced(drafts)
+			}
 			if err == nil && len(drafts) > 0 {
 				err = d.decide(s.Outbox(), drafts...)
 			}

@@ -14,6 +14,9 @@ import (
 // messageMark parts a draft's head from its message. No line of JSON can look like it.
 const messageMark = "--- the message is all below this line ---\n"
 
+// untracedMark starts a line of the head that is only there to be read.
+const untracedMark = "# Untraced: "
+
 func outboxEditCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use: "edit ID", Short: "Change a draft in your editor; it stays held",
@@ -67,6 +70,9 @@ func (a *app) editDraft(ctx context.Context, outbox scheduler.Outbox, shown jobs
 
 func draftText(d jobs.Draft) string {
 	head := "To: " + flat(d.To) + "\nSubject: " + flat(d.Subject) + "\n"
+	if note := untracedNote(d); note != "" {
+		head += untracedMark + note + "\n"
+	}
 	if data := prettyJSON(d.Data); data != "" {
 		head += "Data: " + data + "\n"
 	}
@@ -90,6 +96,9 @@ func parseDraft(d jobs.Draft, text string) (jobs.Draft, error) {
 	head, data, _ := strings.Cut("\n"+head, "\nData:")
 	d.Message, d.Data = strings.TrimSuffix(message, "\n"), []byte(strings.TrimSpace(data))
 	for i, line := range strings.Split(head, "\n") {
+		if strings.HasPrefix(line, untracedMark) {
+			continue
+		}
 		name, value, _ := strings.Cut(line, ":")
 		field := map[string]*string{"to": &d.To, "subject": &d.Subject}[strings.ToLower(name)]
 		if field == nil && strings.TrimSpace(line) != "" {

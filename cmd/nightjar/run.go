@@ -78,6 +78,7 @@ func (a *app) printEnded(ended ranJob, dry bool) {
 		}
 		for _, d := range trial.Drafts {
 			a.printSection(joined([]string{"Would draft for", d.Channel, d.To}, " "), joined([]string{d.Subject, d.Message, prettyJSON(d.Data)}, "\n"))
+			a.labelled("Untraced", untracedNote(d))
 		}
 		a.printf("\n")
 	}

@@ -394,6 +394,16 @@ components:
         attempts: *integer
         created_at: *time
         expires_at: *time
+        untraced:
+          type: [array, "null"]
+          description: The figures, links and addresses in its text that occur in nothing that the model was given
+          items: *string
+        history:
+          type: [array, "null"]
+          description: Each change of the draft, oldest first
+          items: {type: object, properties: {at: *time, action: *string, by: *string, note: *string}}
+        sent_at: {type: [string, "null"], format: date-time, description: When the receiver took it}
+        receipt: {type: string, description: "The receiver's answer, cut short"}
         digest: {type: string, description: Identifies the content}
         source: *anItem
         findings: *findings
@@ -451,7 +461,17 @@ components:
         summary: *string
         run: *string
         reason: *string
-        denied: {type: array, items: {type: object, properties: {command: *string, rule: *string, allow: *string, file: *string}}}
+        denied:
+          type: array
+          items:
+            type: object
+            properties:
+              command: *string
+              rule: *string
+              allow: *string
+              file: *string
+              item: {type: string, description: The key of the item whose conversation made the call}
+              warning: {type: string, description: Why to think twice before adding the allow line}
         command: {type: string, description: What to type next}
     Report:
       type: object

@@ -51,6 +51,7 @@ export class DraftCard {
     this.element.classList.toggle('settled', this.settled);
     fill(this.content, this.header(),
       d.finding && notice('flagged', h('strong', 'The verifier objects. '), d.finding),
+      this.untraced(),
       (d.to || d.subject) && facts([['To', d.to], ['Subject', d.subject && h('strong', d.subject)]]),
       d.message && h('p.text', d.message),
       d.data !== null && [h('h3.label', d.kind === 'call' ? 'Arguments' : 'Data'), record(d.data)]);
@@ -73,6 +74,13 @@ export class DraftCard {
   header() {
     const d = this.draft;
     return h('header.row', this.box, h('h2', d.channel), badge(d.status), d.kind !== 'message' && badge(d.kind), h('span.end.soft.small', when(d.created_at)));
+  }
+
+  /** @returns {HTMLElement | false} a notice of the figures, links and addresses that have no source */
+  untraced() {
+    const texts = this.draft.untraced ?? [];
+    return texts.length > 0 && notice('flagged', h('strong', 'No source for '), texts.map((text, i) => [i > 0 && ', ', h('code', text)]),
+      '. The model may have made that up; check it before you approve.');
   }
 
   async decide(action) {
@@ -110,7 +118,7 @@ export class DraftCard {
     this.box.disabled = true; // or "Approve" for many would send the text from before the edit
     this.pick(false);
     this.buttons = {};
-    fill(this.content, this.header(), field('To', inputs.to), field('Subject', inputs.subject), field('Message', inputs.message), data && field('Data, as JSON', inputs.data));
+    fill(this.content, this.header(), this.untraced(), field('To', inputs.to), field('Subject', inputs.subject), field('Message', inputs.message), data && field('Data, as JSON', inputs.data));
     fill(this.footer, problem, h('div.row', button('Save', save, '.primary'), button('Cancel', () => this.reload().then(this.changed))));
     (data && !d.message ? inputs.data : inputs.message).focus();
   }

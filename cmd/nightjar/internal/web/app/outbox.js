@@ -2,7 +2,7 @@
 import { get, jobNames, list, path, send } from './api.js';
 import { DraftCard } from './draft.js';
 import { h } from './dom.js';
-import { counted } from './format.js';
+import { clipped, counted } from './format.js';
 import { paced } from './live.js';
 import { button, confirmed, empty, filters, heading, toast } from './parts.js';
 
@@ -50,6 +50,8 @@ export async function outboxPage({ query }) {
 
   async function decide(action, consequence) {
     const chosen = picked(), verb = action === 'approve' ? 'Approve' : 'Reject';
+    const untraced = chosen.flatMap(card => card.draft.untraced ?? []);
+    if (action === 'approve' && untraced.length) consequence += ` There is no source for ${clipped([...new Set(untraced)].map(text => `“${text}”`).join(', '), 300)}.`;
     if (!await confirmed(`${verb} ${counted(chosen.length, 'draft')}?`, consequence, verb)) return;
     try {
       const decided = await send('POST', path('outbox', action), { drafts: chosen.map(({ draft: { id, digest } }) => ({ id, digest })) });
