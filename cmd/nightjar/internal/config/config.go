@@ -3,21 +3,11 @@
 package config
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
-	"io/fs"
-	"maps"
-	"net"
-	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/nightjar-cron/nightjar/agent/llm"
-	"github.com/nightjar-cron/nightjar/approval"
 	"github.com/nightjar-cron/nightjar/approval/channel"
 	"github.com/nightjar-cron/nightjar/hooks"
 	"github.com/nightjar-cron/nightjar/jobs"
@@ -38,12 +28,16 @@ type Config struct {
 	// is good for reading and steering, and must run and send nothing.
 	Unset error
 
-	env map[string]string
-	top *yaml.Node
+	dotEnv   []byte            // the text of .env
+	env      map[string]string // all variables
+	standIns map[string]string // for the unset ones, if Unset is not nil
+	top      *yaml.Node        // the tree of config.yaml
 }
 
 // Getenv looks in the environment, systemd's credentials and .env.
-func (c *Config) Getenv(name string) string { return c.env[name] }
+func (c *Config) Getenv(name string) string {
+	return c.env[name]
+}
 
 // Errorf returns an error at the line of a setting.
 func (c *Config) Errorf(path []string, format string, args ...any) error {
@@ -54,150 +48,111 @@ func (c *Config) Errorf(path []string, format string, args ...any) error {
 // lenient lets a ${VAR} be unset, as it is for an operator whose service gets its
 // secrets from systemd.
 func Load(start Start, lenient bool) (*Config, error) {
-	c := &Config{Scheduler: scheduler.DefaultConfig(start.Home)}
-	if err := c.loadEnv(start.Home); err != nil {
-		return nil, err
+	c := &Config{}
+	err := c.load(start, lenient)
+	if !lenient || !errors.Is(err, strict.ErrUnset) {
+		return c, err
 	}
-	data, err := os.ReadFile(filepath.Join(start.Home, Name))
-	if _, misnamed := os.Stat(filepath.Join(start.Home, "config.yml")); errors.Is(err, fs.ErrNotExist) && misnamed == nil {
-		return nil, fmt.Errorf("%s: config.yml is not read; rename it to %s", start.Home, Name)
-	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%w; run as the home's owner, or let this user read it", err)
-	}
-	if c.top, err = strict.Parse(Name, data); err != nil {
-		return nil, err
-	}
-	warnings := c.Warnings
-	err = c.decode(start, c.Getenv, lenient)
-	if lenient && errors.Is(err, strict.ErrUnset) {
-		c.Unset, c.Warnings = err, warnings
-		err = c.decode(start, c.withStandIns(string(data)), lenient)
-	}
-	return c, err
+
+	c = &Config{Unset: err, standIns: standInsFor(c.top)}
+	return c, c.load(start, lenient)
 }
 
-// withStandIns gives each variable that must be set a value that passes for one.
-// The database is the exception, since every command needs the real one.
-func (c *Config) withStandIns(text string) func(string) string {
-	return func(name string) string {
-		for line := range strings.Lines(text) {
-			before, _, found := strings.Cut(strings.ReplaceAll(line, "${env:", "${"), "${"+name+"}")
-			switch before = strings.TrimRight(before, ` "'`); {
-			case !found || c.env[name] != "" || strings.Contains(strict.Find(c.top, "database", "url").Value, name+"}"):
-			case strings.HasSuffix(before, "url:"):
-				return "https://unset.invalid"
-			case strings.HasSuffix(before, "from:") || strings.HasSuffix(before, "to:"):
-				return "unset@unset.invalid"
-			default:
-				return "1"
-			}
-		}
-		return c.env[name]
+func (c *Config) load(start Start, lenient bool) error {
+	c.Scheduler = scheduler.DefaultConfig(start.Home)
+	stored, err := c.loadEnv()
+	if err != nil {
+		return err
 	}
+	f, err := readLayers(start, stored, c.decode)
+	if err != nil {
+		return err
+	}
+
+	c.copySettings(start, &f)
+	if err := c.decodeSections(&f, lenient); err != nil {
+		return err
+	}
+	return errors.Join(c.layerVerifier(&f), c.checkModels(), c.checkLists(), c.parseReport(&f), c.checkAddresses())
 }
 
-func (c *Config) decode(start Start, getenv func(string) string, lenient bool) error {
+// decode reads the text of config.yaml over the defaults.
+func (c *Config) decode(text []byte) (File, error) {
+	top, err := strict.Parse(Name, text)
+	if err != nil {
+		return File{}, err
+	}
+	c.top = top
+
 	f := Default()
-	if err := (strict.Decoder{File: Name, Getenv: getenv}).Decode(c.top, &f); err != nil {
-		return err
+	err = strict.Decoder{File: Name, Getenv: c.valueOf}.Decode(top, &f)
+	return f, err
+}
+
+// valueOf is what a ${VAR} in config.yaml stands for.
+func (c *Config) valueOf(name string) string {
+	if value := c.env[name]; value != "" {
+		return value
 	}
-	start.override(&f, c.Getenv)
+	return c.standIns[name]
+}
+
+// copySettings hands over the settings that need no further reading.
+func (c *Config) copySettings(start Start, f *File) {
 	s := &c.Scheduler
-	s.Models = llm.Config{Model: f.Model, Providers: f.Providers, Fallbacks: f.Fallbacks, Prices: f.Prices, Getenv: c.Getenv, Dir: start.Home}
-	s.Approvals, s.Allowlist, s.YOLO, s.AcceptHooks = f.Approvals, f.Allowlist, start.YOLO, start.AcceptHooks || f.HooksAutoAccept
-	s.MaxParallel, s.Drain, s.Retention, s.DraftExpiry = f.Scheduler.MaxParallel, f.Scheduler.Drain, f.Scheduler.Retention, f.Outbox.Expire
-	s.DailyUSD, s.DailyTokens, s.LogMaxBytes, s.LogKeep = f.Budget.DailyUSD, f.Budget.DailyTokens, int64(f.Logs.MaxSizeMB*(1<<20)), f.Logs.Keep
-	s.MCPServers, s.ReportTo, s.DatabaseURL, s.Node, c.Server = f.MCPServers, f.Report.Deliver, f.Database.URL, f.Database.Node, f.Server
+	s.Models = llm.Config{
+		Model:     f.Model,
+		Providers: f.Providers,
+		Fallbacks: f.Fallbacks,
+		Prices:    f.Prices,
+		Getenv:    c.Getenv,
+		Dir:       start.Home,
+	}
+	s.MCPServers = f.MCPServers
+	s.DailyUSD = f.Budget.DailyUSD
+	s.DailyTokens = f.Budget.DailyTokens
+
+	s.Approvals = f.Approvals
+	s.Allowlist = f.Allowlist
+	s.YOLO = start.YOLO
+	s.AcceptHooks = start.AcceptHooks || f.HooksAutoAccept
+
+	s.MaxParallel = f.Scheduler.MaxParallel
+	s.Drain = f.Scheduler.Drain
+	s.Retention = f.Scheduler.Retention
+	s.DraftExpiry = f.Outbox.Expire
+	s.LogMaxBytes = int64(f.Logs.MaxSizeMB * (1 << 20))
+	s.LogKeep = f.Logs.Keep
+	s.ReportTo = f.Report.Deliver
+	s.DatabaseURL = f.Database.URL
+	s.Node = f.Database.Node
+
+	c.Server = f.Server
 	s.Secrets = append(s.Secrets, c.Getenv(f.Server.TokenEnv), c.Getenv(f.Server.IntakeTokenEnv))
+}
 
-	var faults [4]error
-	var warnings []string
-	s.Channels, faults[0] = channel.Decode(Name, &f.Channels, getenv)
-	s.Hooks, warnings, faults[1] = hooks.DecodeSettings(Name, &f.Hooks, &f.Plugins, getenv)
+// decodeSections has other packages decode the sections that they own.
+func (c *Config) decodeSections(f *File, lenient bool) error {
+	s := &c.Scheduler
+	zone, err := schedule.LoadZone(f.Timezone)
+	if err != nil {
+		return c.Errorf([]string{"timezone"}, "%w", err)
+	}
+	s.Zone = zone
+
+	channels, channelsErr := channel.Decode(Name, &f.Channels, c.valueOf)
+	s.Channels = channels
+
+	hookSettings, warnings, hooksErr := hooks.DecodeSettings(Name, &f.Hooks, &f.Plugins, c.valueOf)
+	s.Hooks = hookSettings
 	c.Warnings = append(c.Warnings, warnings...)
-	if s.Zone, faults[2] = schedule.LoadZone(f.Timezone); faults[2] != nil {
-		return c.Errorf([]string{"timezone"}, "%w", faults[2])
-	}
+
+	jobEnv := c.Getenv
 	if lenient {
-		getenv = nil // a job's ${VAR} is for its runs alone
+		jobEnv = nil // a job's ${VAR} is for its runs alone
 	}
-	s.Defaults, faults[3] = jobs.NewDefaults(start.Home, f.Timezone, Name, strict.Lookup(c.top, "defaults"), getenv)
-	if err := errors.Join(faults[:]...); err != nil {
-		return err
-	}
-	return errors.Join(c.verifier(&f), c.models(), c.lists(), c.report(&f), c.addresses())
-}
+	defaults, defaultsErr := jobs.NewDefaults(s.Home, f.Timezone, Name, strict.Lookup(c.top, "defaults"), jobEnv)
+	s.Defaults = defaults
 
-// verifier lays the plugin's entry, the section and the defaults over each other.
-func (c *Config) verifier(f *File) (err error) {
-	s := &c.Scheduler
-	for _, node := range []*yaml.Node{s.Hooks.PluginSettings("hermes-verifier"), &f.Verifier, strict.Lookup(c.top, "defaults", "verifier")} {
-		if s.Verifier, err = s.Verifier.Overlay(Name, node); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (c *Config) models() error {
-	_, err := llm.New(c.Scheduler.Models)
-	if fault, ok := errors.AsType[*llm.SettingError](err); ok {
-		return c.Errorf(fault.Path, "%w", err)
-	}
-	return err
-}
-
-func (c *Config) lists() (err error) {
-	at := func(fault error, path ...string) {
-		if fault != nil {
-			err = errors.Join(err, c.Errorf(path, "%s: %w", strings.Join(path, "."), fault))
-		}
-	}
-	for _, entry := range c.Scheduler.Allowlist {
-		at(approval.CheckAllow(entry), "command_allowlist")
-	}
-	for _, glob := range c.Scheduler.Approvals.Deny {
-		at(approval.CheckDeny(glob), "approvals", "deny")
-	}
-	for name, server := range c.Scheduler.MCPServers {
-		server.Dir = c.Scheduler.Home
-		c.Scheduler.MCPServers[name] = server
-		at(server.Check(), "mcp_servers", name)
-	}
-	return err
-}
-
-func (c *Config) report(f *File) (err error) {
-	s := &c.Scheduler
-	switch {
-	case f.Report.Schedule == "" && len(s.ReportTo) > 0:
-		return c.Errorf([]string{"report"}, "report.deliver has no time to send at; add schedule: daily at 7am")
-	case f.Report.Schedule == "":
-		return nil
-	case len(s.ReportTo) == 0:
-		return c.Errorf([]string{"report"}, "report.schedule has nowhere to send to; add deliver: [CHANNEL]")
-	}
-	if s.ReportSchedule, err = schedule.Parse(f.Report.Schedule, s.Zone); err != nil {
-		return c.Errorf([]string{"report", "schedule"}, "%w", err)
-	}
-	for _, name := range s.ReportTo {
-		if _, known := s.Channels[name]; !known {
-			repair := "add it under channels"
-			if len(s.Channels) > 0 {
-				repair = strict.Suggest(name, slices.Sorted(maps.Keys(s.Channels)))
-			}
-			return c.Errorf([]string{"report", "deliver"}, "report.deliver: there is no channel %q; %s", name, repair)
-		}
-	}
-	return nil
-}
-
-func (c *Config) addresses() error {
-	if _, _, err := net.SplitHostPort(cmp.Or(c.Server.Listen, ":0")); err != nil {
-		return c.Errorf([]string{"server", "listen"}, "server.listen %q is not an address; write HOST:PORT, such as 127.0.0.1:8787", c.Server.Listen)
-	}
-	if url := c.Scheduler.DatabaseURL; url != "" && !strings.HasPrefix(url, "postgres://") && !strings.HasPrefix(url, "postgresql://") {
-		return c.Errorf([]string{"database", "url"}, "database.url is not a PostgreSQL address; write postgres://USER:PASSWORD@HOST:5432/DATABASE, or leave it empty for SQLite")
-	}
-	return nil
+	return errors.Join(channelsErr, hooksErr, defaultsErr)
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,23 +10,33 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/nightjar-cron/nightjar/cmd/nightjar/internal/systemd"
-	"github.com/nightjar-cron/nightjar/jobs/strict"
 )
 
-// loadEnv gathers the variables: our own, over systemd's credentials, over .env.
-func (c *Config) loadEnv(home string) error {
-	stored, err := c.readDotEnv(filepath.Join(home, ".env"))
+// EnvName is the file of variables, in the home.
+const EnvName = ".env"
+
+// loadEnv gathers the variables: the process's own, over systemd's credentials, over
+// .env. It returns the last two, which are the stored ones.
+func (c *Config) loadEnv() (map[string]string, error) {
+	text, err := os.ReadFile(filepath.Join(c.Scheduler.Home, EnvName))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, unreadable(err)
+	}
+	c.dotEnv = text
+
+	stored, err := parseDotEnv(text)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	maps.Copy(stored, systemd.Credentials())
+
 	for _, name := range yoloVariables {
 		if _, set := stored[name]; set {
 			delete(stored, name)
-			c.Warnings = append(c.Warnings, fmt.Sprintf(".env: %s is ignored here; YOLO comes only from --yolo or the process's own environment", name))
+			warning := fmt.Sprintf(".env: %s is ignored here; YOLO comes only from --yolo or the process's own environment", name)
+			c.Warnings = append(c.Warnings, warning)
 		}
 	}
 	for name, value := range stored {
@@ -33,17 +44,32 @@ func (c *Config) loadEnv(home string) error {
 			c.Scheduler.Secrets = append(c.Scheduler.Secrets, value)
 		}
 	}
-	c.env = stored
-	for _, pair := range os.Environ() {
-		if name, value, _ := strings.Cut(pair, "="); !systemd.Private(name) && (value != "" || c.env[name] == "") {
-			c.env[name] = value
-		}
-	}
+
+	c.env = withProcessEnv(stored)
 	c.Scheduler.Environ = nil
 	for _, name := range slices.Sorted(maps.Keys(c.env)) {
 		c.Scheduler.Environ = append(c.Scheduler.Environ, name+"="+c.env[name])
 	}
-	return nil
+	return stored, nil
+}
+
+// withProcessEnv lays the process's variables over the stored ones. An empty one hides nothing.
+func withProcessEnv(stored map[string]string) map[string]string {
+	all := maps.Clone(stored)
+	for _, pair := range os.Environ() {
+		name, value, _ := strings.Cut(pair, "=")
+		if !systemd.Private(name) && (value != "" || all[name] == "") {
+			all[name] = value
+		}
+	}
+	return all
+}
+
+// EnvChanged reports whether .env now holds other text than these settings were read
+// from. A file that is gone has not changed: an editor may be about to write it anew.
+func (c *Config) EnvChanged() bool {
+	text, err := os.ReadFile(filepath.Join(c.Scheduler.Home, EnvName))
+	return !errors.Is(err, fs.ErrNotExist) && !bytes.Equal(text, c.dotEnv)
 }
 
 // looksSecret takes all of .env for secret, but for plain words, paths and our own
@@ -51,63 +77,4 @@ func (c *Config) loadEnv(home string) error {
 func looksSecret(name, value string) bool {
 	plain := len(value) < 12 && !strings.ContainsAny(value, "0123456789") || strings.HasPrefix(value, "/")
 	return !plain && !slices.Contains([]string{"TZ", "LANG", "PATH", "OPENAI_BASE_URL", "NIGHTJAR_MODEL_DEFAULT", "NIGHTJAR_TIMEZONE", "NIGHTJAR_SERVER_LISTEN", "NIGHTJAR_DATABASE_NODE"}, name)
-}
-
-func (c *Config) readDotEnv(path string) (map[string]string, error) {
-	values := map[string]string{}
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return values, nil
-	} else if err != nil {
-		return nil, fmt.Errorf("%w; run as the home's owner, or let this user read it", err)
-	}
-	if data, err = strict.Text(".env", data); err != nil {
-		return nil, err
-	}
-	lines := strings.Split(string(data), "\n")
-	for i := 0; i < len(lines); i++ {
-		line, number := strings.TrimSpace(lines[i]), i+1
-		if line == "" || line[0] == '#' {
-			continue
-		}
-		name, value, found := strings.Cut(strings.TrimPrefix(line, "export "), "=")
-		if name = strings.TrimSpace(name); !found || name == "" || strings.ContainsAny(name, " \t\"':") {
-			return nil, fmt.Errorf(".env:%d: not a variable; write NAME=value, or start a comment with #", number)
-		}
-		if first, _ := utf8.DecodeRuneInString(strings.TrimSpace(value)); strings.ContainsRune("“”„‘’", first) {
-			return nil, fmt.Errorf(".env:%d: the value of %s is in curly quotes, which would become part of it; use straight ones", number, name)
-		}
-		value, closed := unquote(value)
-		for ; !closed && i+1 < len(lines); i++ { // a quoted value may span lines
-			value, closed = unquote(value + "\n" + lines[i+1])
-		}
-		if !closed {
-			return nil, fmt.Errorf(".env:%d: the value of %s has no closing quote; add it", number, name)
-		}
-		values[name] = value
-	}
-	return values, nil
-}
-
-// unquote reads a value as a shell would, but expands nothing. It returns the text
-// unchanged while its quote is open.
-func unquote(text string) (value string, closed bool) {
-	trimmed := strings.TrimLeft(text, " \t")
-	if trimmed == "" || trimmed[0] != '"' && trimmed[0] != '\'' {
-		value, _, _ = strings.Cut(strings.ReplaceAll(text, "\t#", " #"), " #")
-		return strings.TrimSpace(value), true
-	}
-	var out strings.Builder
-	for i, quote := 1, trimmed[0]; i < len(trimmed); i++ {
-		switch b := trimmed[i]; {
-		case b == quote:
-			return out.String(), true
-		case b == '\\' && quote == '"' && i+1 < len(trimmed) && strings.IndexByte(`"\$n`, trimmed[i+1]) >= 0:
-			i++
-			out.WriteString(strings.Replace(trimmed[i:i+1], "n", "\n", 1))
-		default:
-			out.WriteByte(b)
-		}
-	}
-	return text, false
 }
