@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/nightjar-cron/nightjar/cmd/nightjar/settings"
 	"github.com/nightjar-cron/nightjar/scheduler"
 )
 
@@ -39,6 +40,35 @@ func Example() {
 	stop()
 	<-served
 	// Output: ok hello
+}
+
+// Open reads no settings file. To work by a home's config.yaml and .env as the nightjar
+// command does, get the Config from package cmd/nightjar/settings.
+func ExampleOpen() {
+	home, err := os.MkdirTemp("", "nightjar")
+	check(err)
+	defer os.RemoveAll(home)
+	check(os.WriteFile(filepath.Join(home, "config.yaml"), []byte(`approvals: {deny: ["git log*"]}`), 0o644))
+	check(os.WriteFile(filepath.Join(home, ".env"), []byte("NIGHTJAR_TIMEZONE=Asia/Tokyo"), 0o600))
+
+	cfg, warnings, err := settings.Load(home)
+	check(err)
+	for _, warning := range warnings {
+		log.Print(warning)
+	}
+	s, err := scheduler.Open(cfg)
+	check(err)
+	defer s.Close()
+
+	gate, err := s.Jobs().Gate("")
+	check(err)
+	fmt.Println("zone:", s.Config().Zone)
+	fmt.Println("git status allowed:", gate.CheckCommand(context.Background(), "git status").Allow)
+	fmt.Println("git log allowed:", gate.CheckCommand(context.Background(), "git log").Allow)
+	// Output:
+	// zone: Asia/Tokyo
+	// git status allowed: true
+	// git log allowed: false
 }
 
 func check(err error) {
