@@ -20,7 +20,8 @@ func daemonCommand(a *app) *cobra.Command {
 		Use:   "daemon",
 		Short: "Run the schedules until SIGTERM",
 		Long: "Run the schedules until SIGTERM or Ctrl-C, which lets runs go on for scheduler.drain;\n" +
-			"a second signal interrupts them at once. Job files are picked up as they change,\nand settings on SIGHUP.",
+			"a second signal interrupts them at once. Job files are picked up as they change,\n" +
+			"and settings on SIGHUP or when .env changes.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.daemon(cmd.Context()) },
 	}
@@ -35,8 +36,9 @@ func daemonCommand(a *app) *cobra.Command {
 func (a *app) daemon(ctx context.Context) error {
 	signals := make(chan os.Signal, 4)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a log reader that went away is no reason to die
 	defer signal.Stop(signals)
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // a log reader that went away is no reason to die
+
 	if err := a.load(work); err != nil {
 		return err
 	}
@@ -44,74 +46,125 @@ func (a *app) daemon(ctx context.Context) error {
 	if err != nil {
 		return usageError{err}
 	}
-	out := newConsole()
-	defer out.close()
-	a.config.Scheduler.Tell = out.tell
+
+	stderr := newConsole()
+	defer stderr.close()
+	a.config.Scheduler.Tell = stderr.tell
 	s, err := a.open(work)
 	if err != nil {
 		return err
 	}
+
 	// The port comes first, so that a daemon which cannot have it claims no slot.
 	board := &dashboard{s: s}
 	if err := board.listen(site); err != nil {
 		return err
 	}
 	defer board.close()
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	ready, abort, served := make(chan struct{}), make(chan struct{}), make(chan error, 1)
+
+	return a.serve(ctx, s, board, signals)
+}
+
+// serve runs the schedules, and meanwhile answers signals and edits of .env.
+func (a *app) serve(ctx context.Context, s *scheduler.Scheduler, board *dashboard, signals <-chan os.Signal) error {
+	ctx, drain := context.WithCancel(ctx)
+	defer drain()
+
+	ready := make(chan struct{})
+	abort := make(chan struct{})
+	served := make(chan error, 1)
 	opts := scheduler.ServeOptions{Ready: func() { close(ready) }, Abort: abort}
 	opts.Beat, opts.BeatEvery = systemd.Watchdog()
 	go func() { served <- s.Serve(ctx, opts) }()
+
 	select {
 	case err := <-served:
 		return err
 	case <-ready:
-		board.start()
-		systemd.Ready()
 	}
-	for stops := 0; ; {
+	board.start()
+	systemd.Ready()
+
+	envTouched, stopWatching := watchEnv(s, a.start.Home)
+	defer stopWatching()
+
+	stops := 0
+	for {
 		select {
 		case err := <-served:
 			return err
+		case <-envTouched:
+			if stops == 0 && a.config.EnvChanged() {
+				a.reload(s, board)
+			}
 		case got := <-signals:
 			if got == syscall.SIGHUP {
 				if stops == 0 {
 					a.reload(s, board)
 				}
-			} else if stops++; stops == 1 {
+				continue
+			}
+
+			stops++
+			switch stops {
+			case 1:
 				systemd.Stopping()
-				stop()
-			} else if stops == 2 {
+				drain()
+			case 2:
 				close(abort)
 			}
 		}
 	}
 }
 
+// watchEnv returns a channel that fires when .env was touched. If the file cannot be
+// watched, the operator is told and the channel never fires.
+func watchEnv(s *scheduler.Scheduler, home string) (touched <-chan struct{}, stop func()) {
+	watcher, err := config.WatchEnv(home)
+	if err != nil {
+		const warning = "cannot watch .env (%v), so send SIGHUP after you change it; or raise fs.inotify.max_user_instances and restart"
+		s.Log("warn", "warning", fmt.Sprintf(warning, err))
+		return nil, func() {}
+	}
+	return watcher.Touched(), watcher.Close
+}
+
+// reload reads config.yaml and .env again, and logs how it went.
 func (a *app) reload(s *scheduler.Scheduler, board *dashboard) {
 	systemd.Reloading()
 	defer systemd.Ready()
-	var site web.Config
-	fresh, err := config.Load(a.start, false)
-	if err == nil {
-		site, err = webConfig(fresh)
-	}
-	if err == nil {
-		fresh.Scheduler.Tell = a.config.Scheduler.Tell
-		err = s.Reload(fresh.Scheduler)
-	}
+
+	site, err := a.reloadScheduler(s)
 	if err != nil {
 		s.Log("error", "reload_failed", fmt.Sprintf("%v (the last good settings stay in force)", err))
 		return
 	}
-	for _, warning := range fresh.Warnings {
+	for _, warning := range a.config.Warnings {
 		s.Log("warn", "warning", warning)
 	}
-	a.config = fresh
+
 	if err := board.reload(site); err != nil {
 		s.Log("error", "reload_failed", fmt.Sprintf("%v (all other settings were reloaded)", err))
 		return
 	}
 	s.Log("info", "reloaded", "the settings were reloaded")
+}
+
+// reloadScheduler puts fresh settings in force, and returns the dashboard's part of them.
+func (a *app) reloadScheduler(s *scheduler.Scheduler) (web.Config, error) {
+	fresh, err := config.Load(a.start, false)
+	if err != nil {
+		return web.Config{}, err
+	}
+	site, err := webConfig(fresh)
+	if err != nil {
+		return web.Config{}, err
+	}
+
+	fresh.Scheduler.Tell = a.config.Scheduler.Tell
+	if err := s.Reload(fresh.Scheduler); err != nil {
+		return web.Config{}, err
+	}
+	a.config = fresh
+	return site, nil
 }
