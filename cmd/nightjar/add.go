@@ -127,21 +127,23 @@ func (a *app) printSaved(s *scheduler.Scheduler, verb string, info scheduler.Job
 	job := info.Job
 	if !a.json {
 		a.printf("%s %s, in %s\n", verb, info.Name, filepath.Join(a.start.Home, job.File))
-		a.labelled("Runs", whenItRuns(info))
+		a.printField("Runs", whenItRuns(info))
 		for at, n := info.Next, 0; at != nil && !at.IsZero() && n < 3; at, n = new(job.Times.Next(*at)), n+1 {
-			a.labelled([]string{"Next", "", ""}[n], at.Format(slotLayout))
+			a.printField([]string{"Next", "", ""}[n], at.Format(slotLayout))
 		}
 		output := "is kept with each run: nightjar runs " + info.Name
 		if len(job.Deliver) > 0 {
 			output = "goes to " + strings.Join(job.Deliver, " and ") + ", with no approval"
 		}
-		a.labelled("Tools", cmp.Or(strings.Join(job.Tools, ", "), "none"), "Workdir", job.Workdir, "Output", output)
+		a.printField("Tools", cmp.Or(strings.Join(job.Tools, ", "), "none"))
+		a.printField("Workdir", job.Workdir)
+		a.printField("Output", output)
 		a.hint("Try it now with: nightjar run %s", info.Name)
 	} else if err := a.emit(info); err != nil {
 		return err
 	}
 	for _, warning := range info.Warnings {
-		a.aside("warn", warning)
+		a.tell("warn", warning)
 	}
 	if a.warnIfIdle(info); job.Times != nil {
 		a.warnOfNoDaemon(s)

@@ -3,8 +3,6 @@ package main
 import (
 	"bufio"
 	"context"
-	"errors"
-	"io/fs"
 	"os"
 	"os/signal"
 	"syscall"
@@ -29,25 +27,37 @@ func newApp() *app { return &app{out: bufio.NewWriter(os.Stdout)} }
 type use int
 
 const (
-	inspect use = iota // settings and job files alone
-	read               // the ledger too
+	inspect use = iota // reads the settings and job files alone
+	read               // reads the ledger too
 	steer              // writes the ledger; must not send if config.Unset is set
 	work               // runs jobs, so every ${VAR} must be set and warnings are shown
 )
 
-// load reads the settings, once. Change a.config before open to attend or redirect.
-func (a *app) load(u use) (err error) {
+func (u use) access() scheduler.Access {
+	switch u {
+	case inspect:
+		return scheduler.NoLedger
+	case read:
+		return scheduler.ReadOnly
+	}
+	return scheduler.ReadWrite
+}
+
+// load reads the settings, once. A command may change a.config between load and open.
+func (a *app) load(u use) error {
 	if a.config != nil {
 		return nil
 	}
-	if _, err := os.Stat(a.start.Home); errors.Is(err, fs.ErrNotExist) && u != inspect {
-		return usagef("%s does not exist; make it with nightjar init, or name another with --home", a.start.Home)
-	}
-	if a.config, err = config.Load(a.start, u != work); err != nil {
-		a.config = nil
+	if err := a.start.CheckHome(); err != nil && u != inspect {
 		return usageError{err}
 	}
-	a.config.Scheduler.Access = []scheduler.Access{scheduler.NoLedger, scheduler.ReadOnly, scheduler.ReadWrite, scheduler.ReadWrite}[u]
+	loaded, err := config.Load(a.start, u != work)
+	if err != nil {
+		return usageError{err}
+	}
+
+	a.config = loaded
+	a.config.Scheduler.Access = u.access()
 	a.config.Scheduler.Tell = tell
 	if u == work {
 		for _, warning := range a.config.Warnings {
@@ -58,8 +68,9 @@ func (a *app) load(u use) (err error) {
 }
 
 // open opens the home. It is closed when the command has returned.
-func (a *app) open(u use) (_ *scheduler.Scheduler, err error) {
-	if err = a.load(u); err == nil && a.opened == nil {
+func (a *app) open(u use) (*scheduler.Scheduler, error) {
+	err := a.load(u)
+	if err == nil && a.opened == nil {
 		a.opened, err = scheduler.Open(a.config.Scheduler)
 	}
 	return a.opened, err

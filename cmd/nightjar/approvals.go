@@ -18,7 +18,7 @@ import (
 )
 
 func approvalsCommand(a *app) *cobra.Command {
-	return guardGroup("approvals", "Ask the gate about a command, or list its rules", approvalsCheckCommand(a), &cobra.Command{
+	return helpGroup("approvals", "Ask the gate about a command, or list its rules", approvalsCheckCommand(a), &cobra.Command{
 		Use:   "rules",
 		Short: "List the gate's rules, with their reasons and examples",
 		Args:  cobra.NoArgs,
@@ -134,21 +134,9 @@ func (a *app) answerLines(ctx context.Context, gate *approval.Gate) (fault error
 	}
 }
 
-// guardGroup is a command that only holds others.
-func guardGroup(name, short string, commands ...*cobra.Command) *cobra.Command {
+// helpGroup is a command that only holds others.
+func helpGroup(name, short string, commands ...*cobra.Command) *cobra.Command {
 	group := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
 	group.AddCommand(commands...)
 	return group
-}
-
-// printEach prints a list as JSON, or else as text says.
-func printEach[T any](a *app, list []T, text func(T)) error {
-	for _, member := range list {
-		if !a.json {
-			text(member)
-		} else if err := a.emit(member); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -13,6 +13,9 @@ import (
 	"github.com/nightjar-cron/nightjar/jobs/strict"
 )
 
+// anyNumber is the most arguments of a command that has no limit.
+const anyNumber = -1
+
 // takes wants from least to most arguments, and names them when the call has not.
 // A negative most is any number.
 func takes(least, most int) cobra.PositionalArgs {
@@ -32,7 +35,7 @@ func takes(least, most int) cobra.PositionalArgs {
 
 // grouping makes a command that only holds others. Cobra would answer an unknown
 // one with help and exit status 0.
-func grouping(use, short string, children ...*cobra.Command) *cobra.Command {
+func strictGroup(use, short string, children ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short}
 	cmd.AddCommand(children...)
 	cmd.Args = func(cmd *cobra.Command, args []string) error {

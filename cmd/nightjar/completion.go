@@ -20,16 +20,16 @@ func completionCommand(a *app) *cobra.Command {
 			RunE:             func(cmd *cobra.Command, _ []string) error { return write(cmd.Root()) },
 		}
 	}
-	return grouping("completion", "Print a shell script that completes commands, job names and ids",
+	return strictGroup("completion", "Print a shell script that completes commands, job names and ids",
 		shell("bash", "source <(nightjar completion bash)", func(root *cobra.Command) error { return root.GenBashCompletionV2(a.out, true) }),
 		shell("zsh", `nightjar completion zsh > "${fpath[1]}/_nightjar"`, func(root *cobra.Command) error { return root.GenZshCompletion(a.out) }),
 		shell("fish", "nightjar completion fish > ~/.config/fish/completions/nightjar.fish", func(root *cobra.Command) error { return root.GenFishCompletion(a.out, true) }),
 	)
 }
 
-// completing offers what list returns, each a word with an optional tab and
+// completeFrom offers what list returns, each a word with an optional tab and
 // description. A home that cannot be read offers nothing.
-func (a *app) completing(list func() []string) cobra.CompletionFunc {
+func (a *app) completeFrom(list func() []string) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, _ []string, typed string) (offers []string, _ cobra.ShellCompDirective) {
 		// The line's own --home was not parsed when the root's hook ran.
 		if start, err := config.ReadStart(cmd.Flags()); err == nil {
@@ -56,7 +56,7 @@ func firstOnly(complete cobra.CompletionFunc) cobra.CompletionFunc {
 
 // completeJobs completes the name of a job.
 func (a *app) completeJobs() cobra.CompletionFunc {
-	return a.completing(func() (names []string) {
+	return a.completeFrom(func() (names []string) {
 		entries, _ := os.ReadDir(filepath.Join(a.start.Home, "jobs"))
 		for _, entry := range entries {
 			if name, ok := jobs.NameOf(entry.Name()); ok && jobs.CheckName(name) == nil {
@@ -69,7 +69,7 @@ func (a *app) completeJobs() cobra.CompletionFunc {
 
 // completeRuns completes the id of a recent run, of any status if none is given.
 func (a *app) completeRuns(status ...jobs.RunStatus) cobra.CompletionFunc {
-	return a.completing(func() (ids []string) {
+	return a.completeFrom(func() (ids []string) {
 		if s, err := a.open(read); err == nil {
 			runs, _ := s.Runs().List(scheduler.RunQuery{Status: status, Limit: 200})
 			for _, run := range runs {
@@ -82,7 +82,7 @@ func (a *app) completeRuns(status ...jobs.RunStatus) cobra.CompletionFunc {
 
 // completeDrafts completes the id of a draft, of any open one if no status is given.
 func (a *app) completeDrafts(status ...jobs.DraftStatus) cobra.CompletionFunc {
-	return a.completing(func() (ids []string) {
+	return a.completeFrom(func() (ids []string) {
 		if s, err := a.open(read); err == nil {
 			drafts, _ := s.Outbox().List(scheduler.DraftQuery{Status: status, Limit: 1000})
 			for _, d := range drafts {

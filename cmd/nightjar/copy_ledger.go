@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/nightjar-cron/nightjar/scheduler"
@@ -36,10 +37,14 @@ func copyLedgerCommand(a *app) *cobra.Command {
 			for _, table := range tables {
 				rows, mended = append(rows, []string{table.Table, strconv.FormatInt(table.Rows, 10)}), mended+table.Mended
 			}
-			a.table([]string{"TABLE", "ROWS"}, rows)
+			t := a.newTable("TABLE", "ROWS")
+			for _, row := range rows {
+				t.add(row...)
+			}
+			t.end()
 			a.printf("Copied and verified: every table reads back the same.\n")
 			if mended > 0 {
-				a.aside("warn", fmt.Sprintf("%s held a NUL or bytes that are not UTF-8, which PostgreSQL cannot store; those became U+FFFD", counted(int(mended), "text")))
+				a.tell("warn", fmt.Sprintf("%s held a NUL or bytes that are not UTF-8, which PostgreSQL cannot store; those became U+FFFD", english.Plural(int(mended), "text", "")))
 			}
 			a.hint("state.db is no longer used. Start the nodes with: nightjar daemon")
 			return nil

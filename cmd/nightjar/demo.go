@@ -13,6 +13,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/nightjar-cron/nightjar/cmd/nightjar/internal/config"
@@ -139,9 +140,9 @@ func (a *app) printNight(n *demo.Night) {
 
 func (a *app) printDemoRun(n *demo.Night, run jobs.Run) {
 	table := map[string]string{demo.Leads: "leads.csv", demo.Articles: "posts.csv"}[run.Job]
-	a.printf("\n%s: %s, %s done", run.Job, run.Status, counted(run.Items.Done, "item"))
+	a.printf("\n%s: %s, %s done", run.Job, run.Status, english.Plural(run.Items.Done, "item", ""))
 	if run.Items.Duplicate > 0 {
-		a.printf(", %s left out", counted(run.Items.Duplicate, "duplicate"))
+		a.printf(", %s left out", english.Plural(run.Items.Duplicate, "duplicate", ""))
 	}
 	if run.Items.Done > 0 {
 		a.printf(", in %s", filepath.Join("work", run.Job, table))
@@ -169,7 +170,7 @@ func (a *app) printDemoRun(n *demo.Night, run jobs.Run) {
 
 // printDemoDrafts shows one draft of each channel.
 func (a *app) printDemoDrafts(drafts []jobs.Draft) {
-	a.printf("\nNothing was sent: %s held for your approval.\n", counted(len(drafts), "draft"))
+	a.printf("\nNothing was sent: %s held for your approval.\n", english.Plural(len(drafts), "draft", ""))
 	byChannel := map[string][]jobs.Draft{}
 	for _, d := range drafts {
 		byChannel[d.Channel] = append(byChannel[d.Channel], d)

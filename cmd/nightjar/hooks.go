@@ -14,7 +14,7 @@ import (
 )
 
 func hooksCommand(a *app) *cobra.Command {
-	return guardGroup("hooks", "List, try, approve and check hooks",
+	return helpGroup("hooks", "List, try, approve and check hooks",
 		hooksListCommand(a), hooksTestCommand(a), hooksApproveCommand(a), hooksRevokeCommand(a), hooksDoctorCommand(a))
 }
 
@@ -64,7 +64,11 @@ func hooksListCommand(a *app) *cobra.Command {
 					repairs = append(repairs, repair)
 				}
 			}
-			a.table([]string{"EVENT", "COMMAND", "KIND", "MATCHER", "TIMEOUT", "CONSENT"}, rows)
+			t := a.newTable("EVENT", "COMMAND", "KIND", "MATCHER", "TIMEOUT", "CONSENT")
+			for _, row := range rows {
+				t.add(row...)
+			}
+			t.end()
 			if len(repairs) > 0 {
 				a.printf("\n%s\n", strings.Join(repairs, "\n"))
 			}

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/nightjar-cron/nightjar/jobs"
@@ -13,14 +14,16 @@ func itemsCommand(a *app) *cobra.Command {
 	var limit countFlag
 	var status []string
 	cmd := &cobra.Command{
-		Use: "items JOB", Short: "List a batch job's items; retry, skip or preview them",
-		Args: takes(1, 1), ValidArgsFunction: firstOnly(a.completeJobs()),
-		RunE: func(_ *cobra.Command, args []string) (err error) {
-			q := scheduler.ItemQuery{Job: args[0], Limit: int(limit)}
-			if q.Status, err = oneOf("status", status, jobs.ItemPending, jobs.ItemDone, jobs.ItemFailed, jobs.ItemSkipped); err != nil {
+		Use:               "items JOB",
+		Short:             "List a batch job's items; retry, skip or preview them",
+		Args:              takes(1, 1),
+		ValidArgsFunction: firstOnly(a.completeJobs()),
+		RunE: func(_ *cobra.Command, args []string) error {
+			statuses, err := oneOf("status", status, jobs.ItemPending, jobs.ItemDone, jobs.ItemFailed, jobs.ItemSkipped)
+			if err != nil {
 				return err
 			}
-			return a.listItems(q)
+			return a.listItems(scheduler.ItemQuery{Job: args[0], Status: statuses, Limit: int(limit)})
 		},
 	}
 	cmd.Flags().Var(&limit, "limit", "show only the first so many")
@@ -34,64 +37,73 @@ func (a *app) listItems(q scheduler.ItemQuery) error {
 	if err != nil {
 		return err
 	}
-	var rows [][]string
+	items := s.Items().List(q)
+	if a.json {
+		return emitAll(a, items)
+	}
+
+	t := a.newTable("KEY", "STATUS", "SOURCE", "RUN", "NOTE")
 	parked := 0
-	for item, err := range s.Items().List(q) {
-		if err == nil && a.json {
-			err = a.emit(item)
-		} else if err == nil {
-			if item.Parked {
-				item.Reason, parked = "parked: "+item.Reason, parked+1
-			}
-			rows = append(rows, []string{item.Key, string(item.Status), item.Source, cmp.Or(shortID(item.Run), "-"), clipped(cmp.Or(item.Reason, jsonText(item.Result)), 160)})
-		}
+	for item, err := range items {
 		if err != nil {
 			return err
 		}
+		note := cmp.Or(item.Reason, jsonText(item.Result))
+		if item.Parked {
+			note = "parked: " + item.Reason
+			parked++
+		}
+		t.add(item.Key, string(item.Status), item.Source, cmp.Or(shortID(item.Run), "-"), clipped(note, 160))
 	}
-	switch info, _ := s.Jobs().Get(q.Job); { // a removed job keeps its items
-	case len(rows) > 0:
-		a.table([]string{"KEY", "STATUS", "SOURCE", "RUN", "NOTE"}, rows)
-	case len(q.Status) > 0:
-		a.hint("No item matches. See them all with: nightjar items %s", q.Job)
-	case info.Job != nil && info.Job.Batch():
-		a.hint("No items yet. Put files at %s, then: nightjar run %s", info.Job.Path(info.Job.Input.Files[0]), q.Job)
-	default:
-		a.hint("%s has no items; only a job with input.files has.", q.Job)
+	t.end()
+
+	if t.rows == 0 {
+		a.explainNoItems(s, q)
 	}
 	if parked > 0 {
-		a.hint("%s parked. Mend the cause, then: nightjar items retry %s", counted(parked, "item"), q.Job)
+		a.hint("%s parked. Mend the cause, then: nightjar items retry %s", english.Plural(parked, "item", ""), q.Job)
 	}
 	return nil
 }
 
-// jsonText is a JSON value as text, and nothing for null.
-func jsonText(value []byte) string {
-	if string(value) == "null" {
-		return ""
+func (a *app) explainNoItems(s *scheduler.Scheduler, q scheduler.ItemQuery) {
+	info, _ := s.Jobs().Get(q.Job) // the job may have been removed
+	switch {
+	case len(q.Status) > 0:
+		a.hint("No item matches. See them all with: nightjar items %s", q.Job)
+	case info.Job != nil && len(info.Job.Input.Files) > 0:
+		a.hint("No items yet. Put files at %s, then: nightjar run %s", info.Job.Path(info.Job.Input.Files[0]), q.Job)
+	default:
+		a.hint("%s has no items; only a job with input.files has.", q.Job)
 	}
-	return string(value)
 }
 
 func itemsRetryCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use: "retry JOB [KEY]", Short: "Give failed items, or one failed or skipped item, fresh attempts",
-		Args: takes(1, 2), ValidArgsFunction: a.completeItems(jobs.ItemFailed, jobs.ItemSkipped),
+		Use:               "retry JOB [KEY]",
+		Short:             "Give failed items, or one failed or skipped item, fresh attempts",
+		Args:              takes(1, 2),
+		ValidArgsFunction: a.completeItems(jobs.ItemFailed, jobs.ItemSkipped),
 		RunE: func(_ *cobra.Command, args []string) error {
+			job := args[0]
+			key := cmp.Or(args[1:]...)
 			s, err := a.open(steer)
 			if err != nil {
 				return err
 			}
-			n, err := s.Items().Retry(args[0], cmp.Or(args[1:]...))
+			n, err := s.Items().Retry(job, key)
 			if err != nil {
 				return err
-			} else if a.json {
-				return a.emit(map[string]any{"job": args[0], "retried": n})
-			} else if n == 0 {
-				a.printf("%s has no failed items.\n", args[0])
-			} else {
-				a.printf("%s will be done at the next run. For one now: nightjar run %s\n", counted(n, "item"), args[0])
 			}
+
+			if a.json {
+				return a.emit(map[string]any{"job": job, "retried": n})
+			}
+			if n == 0 {
+				a.printf("%s has no failed items.\n", job)
+				return nil
+			}
+			a.printf("%s will be done at the next run. For one now: nightjar run %s\n", english.Plural(n, "item", ""), job)
 			return nil
 		},
 	}
@@ -100,27 +112,36 @@ func itemsRetryCommand(a *app) *cobra.Command {
 func itemsSkipCommand(a *app) *cobra.Command {
 	var all bool
 	cmd := &cobra.Command{
-		Use: "skip JOB KEY|--all", Short: "Set aside an item, or all that are not done",
-		Long: "Set aside an item, or all that are not done. The job's input is read first, so\n--all before the first night keeps it from answering every old contact.",
-		Args: takes(1, 2), ValidArgsFunction: a.completeItems(jobs.ItemPending, jobs.ItemFailed),
+		Use:   "skip JOB KEY|--all",
+		Short: "Set aside an item, or all that are not done",
+		Long: "Set aside an item, or all that are not done. The job's input is read first, so\n" +
+			"--all before the first night keeps it from answering every old contact.",
+		Args:              takes(1, 2),
+		ValidArgsFunction: a.completeItems(jobs.ItemPending, jobs.ItemFailed),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			job := args[0]
 			key := cmp.Or(args[1:]...)
-			if all == (len(args) == 2) || !all && jobs.NormalKey(key) == "" {
-				return usagef("give either an item's key or --all; list the keys with nightjar items %s", args[0])
+			both := all && len(args) == 2
+			neither := !all && jobs.NormalKey(key) == ""
+			if both || neither {
+				return usagef("give either an item's key or --all; list the keys with nightjar items %s", job)
 			}
+
 			s, err := a.open(steer)
 			if err != nil {
 				return err
 			}
 			ctx, stop := interruptible(cmd.Context())
 			defer stop()
-			n, err := s.Items().Skip(ctx, args[0], key)
+			n, err := s.Items().Skip(ctx, job, key)
 			if err != nil {
 				return err
-			} else if a.json {
-				return a.emit(map[string]any{"job": args[0], "skipped": n})
 			}
-			a.printf("Skipped %s. To take one back: nightjar items retry %s KEY\n", counted(n, "item"), args[0])
+
+			if a.json {
+				return a.emit(map[string]any{"job": job, "skipped": n})
+			}
+			a.printf("Skipped %s. To take one back: nightjar items retry %s KEY\n", english.Plural(n, "item", ""), job)
 			return nil
 		},
 	}
@@ -131,18 +152,26 @@ func itemsSkipCommand(a *app) *cobra.Command {
 // completeItems completes a job, and then the key of one of its items.
 func (a *app) completeItems(status ...jobs.ItemStatus) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-		if len(args) != 1 {
-			return firstOnly(a.completeJobs())(cmd, args, typed)
+		complete := firstOnly(a.completeJobs())
+		if len(args) == 1 {
+			complete = a.completeFrom(func() []string { return a.itemKeys(args[0], status) })
 		}
-		return a.completing(func() (keys []string) {
-			if s, err := a.open(read); err == nil {
-				for item, err := range s.Items().List(scheduler.ItemQuery{Job: args[0], Status: status, Limit: 1000}) {
-					if err == nil && flat(item.Key) == item.Key {
-						keys = append(keys, item.Key)
-					}
-				}
-			}
-			return keys
-		})(cmd, args, typed)
+		return complete(cmd, args, typed)
 	}
+}
+
+// itemKeys lists the first keys of a job's items that can be offered on one line.
+func (a *app) itemKeys(job string, status []jobs.ItemStatus) []string {
+	s, err := a.open(read)
+	if err != nil {
+		return nil
+	}
+
+	var keys []string
+	for item, err := range s.Items().List(scheduler.ItemQuery{Job: job, Status: status, Limit: 1000}) {
+		if err == nil && flat(item.Key) == item.Key {
+			keys = append(keys, item.Key)
+		}
+	}
+	return keys
 }

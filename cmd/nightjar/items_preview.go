@@ -11,7 +11,7 @@ import (
 func itemsPreviewCommand(a *app) *cobra.Command {
 	var limit countFlag
 	cmd := &cobra.Command{
-		Use: "preview FILE...", Short: "Show the items that files or folders would yield, and record nothing", Args: takes(1, -1),
+		Use: "preview FILE...", Short: "Show the items that files or folders would yield, and record nothing", Args: takes(1, anyNumber),
 		RunE: func(_ *cobra.Command, names []string) (failed error) {
 			var files []input.File
 			for _, name := range names {
@@ -19,13 +19,13 @@ func itemsPreviewCommand(a *app) *cobra.Command {
 				if err != nil {
 					return usageError{err}
 				} else if len(found) == 0 {
-					a.aside("warn", name+" holds no file to read")
+					a.tell("warn", name+" holds no file to read")
 				}
 				files = append(files, found...)
 			}
 			for _, file := range files {
 				if err := a.previewFile(file, int(limit)); err != nil {
-					a.aside("error", err.Error())
+					a.tell("error", err.Error())
 					failed = errSilent
 				}
 			}
@@ -66,7 +66,7 @@ func (a *app) previewFile(file input.File, limit int) error {
 		a.printf("%s: %s\n", flat(file.Path), detected)
 	}
 	for _, warning := range warnings {
-		a.aside("warn", warning)
+		a.tell("warn", warning)
 	}
 	return nil
 }

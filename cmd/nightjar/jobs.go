@@ -31,7 +31,7 @@ func jobsCommand(a *app) *cobra.Command {
 			}
 			for _, info := range all {
 				if info.Error != "" {
-					a.aside("error", info.Error)
+					a.tell("error", info.Error)
 				}
 			}
 			a.warnOfNoDaemon(s)
@@ -42,15 +42,15 @@ func jobsCommand(a *app) *cobra.Command {
 
 func (a *app) warnOfNoDaemon(s *scheduler.Scheduler) {
 	if !s.DaemonRunning() {
-		a.aside("warn", "no daemon is running, so no schedule fires; start one with nightjar daemon, or nightjar service install")
+		a.tell("warn", "no daemon is running, so no schedule fires; start one with nightjar daemon, or nightjar service install")
 	}
 }
 
 func (a *app) warnIfIdle(info scheduler.JobInfo) {
 	if info.Paused {
-		a.aside("warn", info.Name+" is paused, so it does not fire; undo that with nightjar resume "+info.Name)
+		a.tell("warn", info.Name+" is paused, so it does not fire; undo that with nightjar resume "+info.Name)
 	} else if !info.Enabled {
-		a.aside("warn", info.Name+" is disabled, so it does not fire; set enabled: true in "+info.Job.File)
+		a.tell("warn", info.Name+" is disabled, so it does not fire; set enabled: true in "+info.Job.File)
 	}
 }
 
@@ -75,14 +75,18 @@ func (a *app) printJobs(all []scheduler.JobInfo) {
 			state = "disabled"
 		}
 		if info.Next != nil {
-			next = local(*info.Next)
+			next = localTime(*info.Next)
 		}
 		if info.Last != nil {
 			last, status = runTime(*info.Last), string(info.Last.Status)
 		}
 		rows = append(rows, []string{info.Name, state, next, last, status, whenItRuns(info)})
 	}
-	a.table([]string{"JOB", "STATE", "NEXT", "LAST", "STATUS", "SCHEDULE"}, rows)
+	t := a.newTable("JOB", "STATE", "NEXT", "LAST", "STATUS", "SCHEDULE")
+	for _, row := range rows {
+		t.add(row...)
+	}
+	t.end()
 }
 
 func whenItRuns(info scheduler.JobInfo) string {

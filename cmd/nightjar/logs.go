@@ -42,7 +42,7 @@ func (v logView) attach(a *app, cmd *cobra.Command) *cobra.Command {
 			return (least < 0 || slices.Index(v.scale, gjson.GetBytes(line.Raw, v.field).Str) >= least) && v.keep(line)
 		}
 		q.OnGap = func(file string, oldest time.Time) {
-			a.aside("warn", fmt.Sprintf("--since reaches past what is kept: %s has rotated, and its oldest line is from %s; raise logs.keep or logs.max_size_mb to keep more", file, local(oldest)))
+			a.tell("warn", fmt.Sprintf("--since reaches past what is kept: %s has rotated, and its oldest line is from %s; raise logs.keep or logs.max_size_mb to keep more", file, localTime(oldest)))
 		}
 		return v.show(cmd.Context(), a, q)
 	}
@@ -116,8 +116,8 @@ func (a *app) printEvent(line logs.Line, paint func(string) string) {
 		}
 		return true
 	})
-	level, rest := flat(record.Get("level").Str), joined(parts, " ")
-	fmt.Fprintf(a.out, "%s %s%*s %-14s %s\n", local(line.Time), paint(level), max(5-len(level), 0), "", flat(record.Get("event").Str), flat(rest))
+	level, rest := flat(record.Get("level").Str), joinNonEmpty(" ", parts...)
+	fmt.Fprintf(a.out, "%s %s%*s %-14s %s\n", localTime(line.Time), paint(level), max(5-len(level), 0), "", flat(record.Get("event").Str), flat(rest))
 }
 
 func findingsCommand(a *app) *cobra.Command {
@@ -149,7 +149,7 @@ func findingsCommand(a *app) *cobra.Command {
 
 func (a *app) printFinding(line logs.Line, paint func(string) string) {
 	get := func(field string) string { return gjson.GetBytes(line.Raw, field).Str }
-	fmt.Fprintf(a.out, "%s %s %s\n", local(line.Time), paint(flat(get("severity"))), flat(line.Job+" "+shortID(line.Run)+" by "+get("verifier")+" "+get("item")))
+	fmt.Fprintf(a.out, "%s %s %s\n", localTime(line.Time), paint(flat(get("severity"))), flat(line.Job+" "+shortID(line.Run)+" by "+get("verifier")+" "+get("item")))
 	a.printf("%s", indented(cmp.Or(get("finding"), "Nothing found.")))
 	for _, part := range [][2]string{{"evidence", "Evidence: "}, {"reason", "Dropped: "}, {"error", "The review failed: "}} {
 		if text := get(part[0]); text != "" {

@@ -21,7 +21,7 @@ func nextCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "next JOB|SCHEDULE", Short: "Show when a job or a schedule fires next",
 		Example: "  nightjar next crm-intake\n  nightjar next \"weekdays at 8:30am\"\n  nightjar next --tz Europe/Berlin --from 2027-03-27 -n 3 \"30 2 * * *\"",
-		Args:    takes(1, -1), ValidArgsFunction: firstOnly(a.completeJobs()),
+		Args:    takes(1, anyNumber), ValidArgsFunction: firstOnly(a.completeJobs()),
 		RunE: func(_ *cobra.Command, args []string) error {
 			times, zone, err := a.scheduleOf(strings.Join(args, " "), tz)
 			if err != nil {

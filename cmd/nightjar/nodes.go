@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/nightjar-cron/nightjar/scheduler"
@@ -31,7 +32,7 @@ func nodesCommand(a *app) *cobra.Command {
 				a.printNodes(nodes)
 			}
 			if slices.ContainsFunc(nodes, func(n scheduler.Node) bool { return len(n.Differs) > 0 }) {
-				a.aside("warn", "the nodes' job files differ, and each runs by its own; give every node the same jobs/")
+				a.tell("warn", "the nodes' job files differ, and each runs by its own; give every node the same jobs/")
 			}
 			a.warnOfNoDaemon(s)
 			return err
@@ -42,14 +43,18 @@ func nodesCommand(a *app) *cobra.Command {
 func (a *app) printNodes(nodes []scheduler.Node) {
 	var rows [][]string
 	for _, n := range nodes {
-		state, files := "up", counted(n.Jobs, "job")
+		state, files := "up", english.Plural(n.Jobs, "job", "")
 		if !n.Alive {
 			state = "lost"
 		}
 		if len(n.Differs) > 0 {
 			files += "; differs in " + strings.Join(n.Differs, ", ")
 		}
-		rows = append(rows, []string{n.Name, state, local(n.StartedAt), local(n.SeenAt), strconv.Itoa(n.Runs), strconv.Itoa(n.Items), files})
+		rows = append(rows, []string{n.Name, state, localTime(n.StartedAt), localTime(n.SeenAt), strconv.Itoa(n.Runs), strconv.Itoa(n.Items), files})
 	}
-	a.table([]string{"NODE", "STATE", "STARTED", "SEEN", "RUNS", "ITEMS", "JOB FILES"}, rows)
+	t := a.newTable("NODE", "STATE", "STARTED", "SEEN", "RUNS", "ITEMS", "JOB FILES")
+	for _, row := range rows {
+		t.add(row...)
+	}
+	t.end()
 }

@@ -1,22 +1,32 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"strings"
 	"unicode"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/nightjar-cron/nightjar/jobs"
 	"github.com/nightjar-cron/nightjar/scheduler"
 )
 
+var draftStatuses = []jobs.DraftStatus{
+	jobs.DraftHeld, jobs.DraftApproved, jobs.DraftSending, jobs.DraftSent,
+	jobs.DraftFailed, jobs.DraftUnknown, jobs.DraftRejected, jobs.DraftExpired,
+}
+
 func outboxCommand(a *app) *cobra.Command {
-	return grouping("outbox", "See the drafts that wait for you, and approve, edit or reject them",
-		outboxListCommand(a), outboxShowCommand(a), outboxReviewCommand(a), outboxEditCommand(a),
-		outboxApproveCommand(a), outboxRejectCommand(a), outboxRetryCommand(a))
+	return strictGroup("outbox", "See the drafts that wait for you, and approve, edit or reject them",
+		outboxListCommand(a),
+		outboxShowCommand(a),
+		outboxReviewCommand(a),
+		outboxEditCommand(a),
+		outboxApproveCommand(a),
+		outboxRejectCommand(a),
+		outboxRetryCommand(a),
+	)
 }
 
 func outboxListCommand(a *app) *cobra.Command {
@@ -24,38 +34,17 @@ func outboxListCommand(a *app) *cobra.Command {
 	var limit countFlag
 	var status []string
 	cmd := &cobra.Command{
-		Use: "list", Short: "List the drafts that are not sent, rejected or expired", Args: takes(0, 0),
-		RunE: func(*cobra.Command, []string) (err error) {
-			if q.Status, err = oneOf("status", status, jobs.DraftHeld, jobs.DraftApproved, jobs.DraftSending, jobs.DraftSent,
-				jobs.DraftFailed, jobs.DraftUnknown, jobs.DraftRejected, jobs.DraftExpired); err != nil {
-				return err
-			}
-			s, err := a.open(read)
+		Use:   "list",
+		Short: "List the drafts that are not sent, rejected or expired",
+		Args:  takes(0, 0),
+		RunE: func(*cobra.Command, []string) error {
+			statuses, err := oneOf("status", status, draftStatuses...)
 			if err != nil {
 				return err
 			}
-			if q.Limit = int(limit); q.Run != "" {
-				run, err := s.Runs().Get(q.Run)
-				if q.Run = run.ID; err != nil {
-					return err
-				}
-			}
-			drafts, err := s.Outbox().List(q)
-			switch {
-			case err != nil:
-				return err
-			case a.json:
-				return emitEach(a, drafts)
-			case len(drafts) > 0:
-				a.printDrafts(drafts)
-			case len(status) > 0:
-				a.hint("No draft matches. See them all with: nightjar outbox list --all")
-			case q.All:
-				a.hint("No drafts yet. A job makes them with result.send, send or deliver.")
-			default:
-				a.hint("No drafts are waiting. See earlier ones with: nightjar outbox list --all")
-			}
-			return nil
+			q.Status = statuses
+			q.Limit = int(limit)
+			return a.listDrafts(q)
 		},
 	}
 	a.jobFlag(cmd, &q.Job, "only this `job`'s drafts")
@@ -66,33 +55,74 @@ func outboxListCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func (a *app) printDrafts(drafts []jobs.Draft) {
-	var rows [][]string
+// listDrafts takes the start of an id in q.Run.
+func (a *app) listDrafts(q scheduler.DraftQuery) error {
+	s, err := a.open(read)
+	if err != nil {
+		return err
+	}
+	if q.Run != "" {
+		run, err := s.Runs().Get(q.Run)
+		if err != nil {
+			return err
+		}
+		q.Run = run.ID
+	}
+	drafts := pagedDrafts(s.Outbox(), q)
+	if a.json {
+		return emitAll(a, drafts)
+	}
+
+	t := a.newTable("DRAFT", "STATUS", "JOB", "CHANNEL", "TO", "ABOUT")
+	t.hasIDs = true
 	held := 0
-	for _, d := range drafts {
-		gist := untracedTag(d) + draftGist(d)
-		switch {
-		case d.Status == jobs.DraftFailed || d.Status == jobs.DraftUnknown:
-			gist = d.Reason
-		case d.Finding != "":
-			gist = "[flagged] " + gist
+	for d, err := range drafts {
+		if err != nil {
+			return err
 		}
 		if d.Status == jobs.DraftHeld {
 			held++
 		}
-		rows = append(rows, []string{d.ID, string(d.Status), d.Job, d.Channel, clipped(cmp.Or(d.To, "-"), 40), clipped(gist, 120)})
+		t.add(d.ID, string(d.Status), d.Job, d.Channel, clipped(cmp.Or(d.To, "-"), 40), clipped(draftAbout(d), 120))
 	}
-	a.table([]string{"DRAFT", "STATUS", "JOB", "CHANNEL", "TO", "ABOUT"}, shortenIDs(rows))
-	if held > 0 {
-		a.hint("%s held. Go through them with: nightjar outbox review", counted(held, "draft"))
+	t.end()
+
+	switch {
+	case held > 0:
+		a.hint("%s held. Go through them with: nightjar outbox review", english.Plural(held, "draft", ""))
+	case t.rows > 0:
+	case len(q.Status) > 0:
+		a.hint("No draft matches. See them all with: nightjar outbox list --all")
+	case q.All:
+		a.hint("No drafts yet. A job makes them with result.send, send or deliver.")
+	default:
+		a.hint("No drafts are waiting. See earlier ones with: nightjar outbox list --all")
 	}
+	return nil
 }
 
-func draftGist(d jobs.Draft) string { return cmp.Or(d.Subject, d.Message, jsonText(d.Data)) }
+// draftAbout is what a list says of a draft: why it did not leave, or else its gist.
+func draftAbout(d jobs.Draft) string {
+	if d.Status == jobs.DraftFailed || d.Status == jobs.DraftUnknown {
+		return d.Reason
+	}
+	about := untracedTag(d) + draftGist(d)
+	if d.Finding != "" {
+		return "[flagged] " + about
+	}
+	return about
+}
+
+func draftGist(d jobs.Draft) string {
+	return cmp.Or(d.Subject, d.Message, jsonText(d.Data))
+}
 
 func outboxShowCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use: "show ID...", Short: "Show drafts in full", Args: takes(1, -1), ValidArgsFunction: a.completeDrafts(),
+		Use:               "show ID...",
+		Short:             "Show drafts in full",
+		Args:              takes(1, anyNumber),
+		ValidArgsFunction: a.completeDrafts(),
 		RunE: func(_ *cobra.Command, ids []string) error {
 			s, err := a.open(read)
 			if err != nil {
@@ -101,9 +131,11 @@ func outboxShowCommand(a *app) *cobra.Command {
 			drafts, err := draftsByID(s.Outbox(), ids)
 			if err != nil {
 				return err
-			} else if a.json {
+			}
+			if a.json {
 				return emitEach(a, drafts)
 			}
+
 			for i, d := range drafts {
 				if i > 0 {
 					a.printf("\n")
@@ -115,14 +147,18 @@ func outboxShowCommand(a *app) *cobra.Command {
 	}
 }
 
-func draftsByID(outbox scheduler.Outbox, ids []string) (drafts []jobs.Draft, _ error) {
+// draftsByID returns each draft once, however often it is named.
+func draftsByID(outbox scheduler.Outbox, ids []string) ([]jobs.Draft, error) {
+	var drafts []jobs.Draft
 	seen := map[string]bool{}
 	for _, id := range ids {
 		d, err := outbox.Get(id)
 		if err != nil {
 			return nil, err
-		} else if !seen[d.ID] {
-			drafts, seen[d.ID] = append(drafts, d), true
+		}
+		if !seen[d.ID] {
+			seen[d.ID] = true
+			drafts = append(drafts, d)
 		}
 	}
 	return drafts, nil
@@ -130,29 +166,40 @@ func draftsByID(outbox scheduler.Outbox, ids []string) (drafts []jobs.Draft, _ e
 
 // printDraft shows all that an approval covers, with nothing cut.
 func (a *app) printDraft(d jobs.Draft) {
-	channel, expires, caution := "Channel", "", ""
-	if d.Kind == jobs.KindCall {
-		channel = "Tool"
+	a.printField("Draft", d.ID)
+	a.printField("Status", string(d.Status))
+	a.printField("Reason", d.Reason)
+	a.printField("Finding", d.Finding)
+	a.printField("Untraced", untracedNote(d))
+	if strings.ContainsFunc(d.To+d.Subject+d.Message+string(d.Data), isInvisible) {
+		a.printField("Caution", "it holds control or invisible characters, which would be sent too")
 	}
+
+	a.printField("Job", d.Job)
+	a.printField("Run", d.Run)
+	a.printField("Item", d.Item)
+	a.printField("Made", localTime(d.CreatedAt))
 	if d.Status == jobs.DraftHeld && !d.ExpiresAt.IsZero() {
-		expires = local(d.ExpiresAt)
+		a.printField("Expires", localTime(d.ExpiresAt))
 	}
-	hidden := func(r rune) bool {
-		return r != '\r' && drivesTerminal(r) || unicode.Is(unicode.Cf, r) && r != '\u200c' && r != '\u200d' // joiners are part of emoji and scripts
+
+	if d.Kind == jobs.KindCall {
+		a.printField("Tool", d.Channel)
+	} else {
+		a.printField("Channel", d.Channel)
 	}
-	if strings.ContainsFunc(d.To+d.Subject+d.Message+string(d.Data), hidden) {
-		caution = "it holds control or invisible characters, which would be sent too"
-	}
-	a.labelled("Draft", d.ID, "Status", string(d.Status), "Reason", d.Reason, "Finding", d.Finding, "Untraced", untracedNote(d), "Caution", caution, "Job", d.Job, "Run", d.Run, "Item", d.Item,
-		"Made", local(d.CreatedAt), "Expires", expires, channel, d.Channel, "To", d.To, "Answers", d.InReplyTo, "Subject", d.Subject)
+	a.printField("To", d.To)
+	a.printField("Answers", d.InReplyTo)
+	a.printField("Subject", d.Subject)
 	a.printSection("Message", d.Message)
 	a.printSection("Data", prettyJSON(d.Data))
 }
 
-func prettyJSON(value []byte) string {
-	var out bytes.Buffer
-	if json.Indent(&out, value, "", "  ") != nil {
-		return string(value)
+// isInvisible reports whether a reviewer could approve a character without seeing it.
+func isInvisible(r rune) bool {
+	switch r {
+	case '\r', '\u200c', '\u200d': // part of a line end; the joiners, which emoji and some scripts need
+		return false
 	}
-	return jsonText(out.Bytes())
+	return drivesTerminal(r) || unicode.Is(unicode.Cf, r)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/nightjar-cron/nightjar/jobs"
@@ -113,7 +114,7 @@ func (a *app) settleDrafts(ctx context.Context, s *scheduler.Scheduler, drafts [
 	if waiting > 0 && s.DaemonRunning() {
 		a.hint("The daemon sends what is approved. See how it went with: nightjar outbox list --all")
 	} else if waiting > 0 {
-		a.aside("warn", counted(waiting, "draft")+" approved but not sent yet; the next daemon, run or outbox approve goes on with it")
+		a.tell("warn", english.Plural(waiting, "draft", "")+" approved but not sent yet; the next daemon, run or outbox approve goes on with it")
 	}
 	return failed
 }

@@ -66,7 +66,7 @@ func (a *app) reviewDrafts(ctx context.Context, s *scheduler.Scheduler, drafts [
 			}
 		}
 		if err != nil {
-			a.aside("error", err.Error())
+			a.tell("error", err.Error())
 		}
 		if err != nil || choice == "edit" {
 			continue // show it as it now stands

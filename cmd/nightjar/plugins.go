@@ -9,7 +9,7 @@ import (
 )
 
 func pluginsCommand(a *app) *cobra.Command {
-	return guardGroup("plugins", "See the Python plugins", &cobra.Command{
+	return helpGroup("plugins", "See the Python plugins", &cobra.Command{
 		Use:     "list",
 		Aliases: []string{"ls"},
 		Short:   "Load the enabled plugins, and show each one's state, hooks, tools and load error",

@@ -82,7 +82,7 @@ func progressLine(run jobs.Run, left int, took time.Duration) string {
 	}
 	ended := run.Items.Done + run.Items.Failed + run.Items.Skipped
 	if ended+left == 0 {
-		return joined([]string{run.Job + " is running", took.Round(time.Second).String(), cost}, "  ")
+		return joinNonEmpty("  ", run.Job + " is running", took.Round(time.Second).String(), cost)
 	}
 	const cells = 20
 	full := cells * ended / (ended + left)
@@ -97,5 +97,5 @@ func progressLine(run jobs.Run, left int, took time.Duration) string {
 		}
 		rest = (took / time.Duration(ended) * time.Duration(left)).Round(time.Second).String() + " left"
 	}
-	return joined([]string{"[" + strings.Repeat("#", full) + strings.Repeat("-", cells-full) + "]", fmt.Sprintf("%d/%d", ended, ended+left), failed, rate, cost, rest}, "  ")
+	return joinNonEmpty("  ", "[" + strings.Repeat("#", full) + strings.Repeat("-", cells-full) + "]", fmt.Sprintf("%d/%d", ended, ended+left), failed, rate, cost, rest)
 }

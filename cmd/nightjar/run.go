@@ -71,14 +71,16 @@ type ranJob struct {
 
 func (a *app) printEnded(ended ranJob, dry bool) {
 	for _, trial := range ended.Trials {
-		a.labelled("Item", trial.Key, "Status", string(trial.Status), "Reason", trial.Reason)
+		a.printField("Item", trial.Key)
+		a.printField("Status", string(trial.Status))
+		a.printField("Reason", trial.Reason)
 		a.printSection("Result", cmp.Or(prettyJSON(trial.Result), trial.Output))
 		for _, name := range slices.Sorted(maps.Keys(trial.Files)) {
 			a.printSection("Would write "+name, trial.Files[name]+"\n")
 		}
 		for _, d := range trial.Drafts {
-			a.printSection(joined([]string{"Would draft for", d.Channel, d.To}, " "), joined([]string{d.Subject, d.Message, prettyJSON(d.Data)}, "\n"))
-			a.labelled("Untraced", untracedNote(d))
+			a.printSection(joinNonEmpty(" ", "Would draft for", d.Channel, d.To), joinNonEmpty("\n", d.Subject, d.Message, prettyJSON(d.Data)))
+			a.printField("Untraced", untracedNote(d))
 		}
 		a.printf("\n")
 	}

@@ -35,7 +35,7 @@ func showCommand(a *app) *cobra.Command {
 			} else if err := a.emit(run); err != nil {
 				return err
 			}
-			q := scheduler.StepQuery{Run: run.ID, Item: jobs.NormalKey(item), Limit: 500}
+			q := scheduler.StepQuery{Run: run.ID, Item: jobs.NormalKey(item)}
 			if q.Item != "" {
 				if _, err := s.Items().Get(run.Job, item); err != nil && run.Trigger != "dry_run" { // which records no item
 					return err
@@ -50,21 +50,18 @@ func showCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-// transcript prints a page at a time, since a batch's can be larger than memory.
 func (a *app) transcript(runs scheduler.Runs, q scheduler.StepQuery) error {
-	for {
-		steps, err := runs.Steps(q)
-		if err != nil || len(steps) == 0 {
+	steps := pagedSteps(runs, q)
+	if a.json {
+		return emitAll(a, steps)
+	}
+	for step, err := range steps {
+		if err != nil {
 			return err
 		}
-		for _, step := range steps {
-			if q.After = step.Seq; !a.json {
-				a.printStep(step)
-			} else if err := a.emit(step); err != nil {
-				return err
-			}
-		}
+		a.printStep(step)
 	}
+	return nil
 }
 
 func (a *app) printStep(step jobs.Step) {
@@ -105,7 +102,7 @@ func (a *app) printStep(step jobs.Step) {
 	if step.Item != "" {
 		heading = append(heading, "["+step.Item+"]")
 	}
-	a.printf("\n%s %s\n%s", step.At.Local().Format(time.TimeOnly), flat(joined(heading, " ")), indented(cmp.Or(joined(lines, "\n"), "(empty)")))
+	a.printf("\n%s %s\n%s", step.At.Local().Format(time.TimeOnly), flat(joinNonEmpty(" ", heading...)), indented(cmp.Or(joinNonEmpty("\n", lines...), "(empty)")))
 }
 
 // toolResultText lays out a JSON object as a line a field, so that a command's

@@ -42,7 +42,7 @@ func resumeCommand(a *app) *cobra.Command {
 	return a.steering("resume JOB", "Let a paused job fire again", a.completeJobs(), func(s *scheduler.Scheduler, job string) (any, string, error) {
 		err, text := s.Jobs().Resume(job), job+" is resumed."
 		if info, broken := s.Jobs().Get(job); broken == nil && info.Next != nil {
-			text += " Next: " + local(*info.Next)
+			text += " Next: " + localTime(*info.Next)
 		} else if broken == nil && !info.Enabled {
 			text += " It is still disabled; set enabled: true in " + info.Job.File
 		}

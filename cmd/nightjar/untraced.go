@@ -29,7 +29,7 @@ func untracedTag(d jobs.Draft) string {
 func (a *app) warnOfUntraced(drafts []jobs.Draft) {
 	for _, d := range drafts {
 		if note := untracedNote(d); note != "" {
-			a.aside("warn", fmt.Sprintf("draft %s (%s) has %s", shortID(d.ID), destination(d), note))
+			a.tell("warn", fmt.Sprintf("draft %s (%s) has %s", shortID(d.ID), destination(d), note))
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/nightjar-cron/nightjar/cmd/nightjar/internal/config"
@@ -53,7 +54,7 @@ func validateCommand(a *app) *cobra.Command {
 			} else if a.json {
 				return a.emit(map[string]int{"jobs": len(all), "warnings": len(warnings)})
 			}
-			a.printf("No faults in the settings and %s.\n", counted(len(all), "job"))
+			a.printf("No faults in the settings and %s.\n", english.Plural(len(all), "job", ""))
 			return nil
 		},
 	}

@@ -21,7 +21,7 @@ import (
 )
 
 func verifyCommand(a *app) *cobra.Command {
-	return guardGroup("verify", "See what the verifier did, measure a model for it, and accept briefs",
+	return helpGroup("verify", "See what the verifier did, measure a model for it, and accept briefs",
 		verifyStatusCommand(a), verifyEvalCommand(a), verifyAcceptCommand(a))
 }
 
@@ -77,7 +77,7 @@ func (a *app) verifyStatus(ctx context.Context, s *scheduler.Scheduler, q logs.Q
 	}
 	q.Glob = "gate.*.jsonl"
 	if !q.Since.IsZero() {
-		q.OnGap = func(file string, oldest time.Time) { tell("warn", file+" is kept only since "+local(oldest)) }
+		q.OnGap = func(file string, oldest time.Time) { tell("warn", file+" is kept only since "+localTime(oldest)) }
 	}
 	for shown := []verifier.Summary(nil); ; q.OnGap = nil {
 		var tally verifier.Tally

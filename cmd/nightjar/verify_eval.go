@@ -108,6 +108,10 @@ func (a *app) printScores(scores []verifier.Score) error {
 			fmt.Sprint(s.Unverified), fmt.Sprint(s.Reviews), fmt.Sprint(s.Usage.InputTokens + s.Usage.OutputTokens), reviewCost(s.Usage),
 		})
 	}
-	a.table([]string{"FILTERS", "CATCHES", "FALSE ALARMS", "UNVERIFIED", "REVIEWS", "TOKENS", "COST"}, rows)
+	t := a.newTable("FILTERS", "CATCHES", "FALSE ALARMS", "UNVERIFIED", "REVIEWS", "TOKENS", "COST")
+	for _, row := range rows {
+		t.add(row...)
+	}
+	t.end()
 	return nil
 }
