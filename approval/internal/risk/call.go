@@ -285,6 +285,9 @@ func (w *walker) builtin(c call) (string, bool) {
 		for _, name := range c.args {
 			w.vars[name] = taint(c.in)
 		}
+		if c.name == "unset" && slices.Contains(c.args, "HISTFILE") {
+			w.flag(eraseTraces)
+		}
 		return "", true
 	case "set", "shift", "printenv":
 		if c.name != "printenv" {

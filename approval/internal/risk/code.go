@@ -209,6 +209,12 @@ func (w *walker) code(text, language string) {
 					w.read(args[0].text)
 				}
 			}
+		case among(name, "rename renameSync replace move") && among(owner, "os shutil fs File FileUtils"):
+			for _, arg := range w.arguments(all[i+1:]) {
+				if arg.quote != 0 {
+					w.write(arg.text)
+				}
+			}
 		case among(name, "exec eval") && owner == "" && (!bare || name == "eval") && !mentions("child_process node:child_process"):
 			if args := w.arguments(all[i+1:]); len(args) == 1 && args[0].quote != 0 {
 				w.code(args[0].text, language)

@@ -92,6 +92,8 @@ func (c call) isShortDryRun(arg string) bool {
 const harmlessCalls = `
 	kubectl oc: =auth can-i
 	kubectl oc: =config set-context|use-context
+	pip pipx uv poetry npm pnpm yarn bun composer: =cache|store clean|clear|purge|prune|remove|rm
+	npm pnpm: =prune
 	helm: =repo|dependency|dep add|update|up|build
 	gcloud az: =config|account set
 	aws: =configure set

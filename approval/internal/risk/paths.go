@@ -157,6 +157,12 @@ func (w *walker) startup(file string) bool {
 			".local/share/systemd", "Library/LaunchAgents"))
 }
 
+// isHistory reports whether a file records what a user typed, as ~/.bash_history does.
+func isHistory(file string) bool {
+	rest, ok := inHome(file)
+	return ok && strings.HasPrefix(rest, ".") && !strings.Contains(rest, "/") && strings.HasSuffix(rest, "history")
+}
+
 // read judges reading a file, and returns what is known of its content.
 func (w *walker) read(name string) string {
 	file := w.resolve(name)
@@ -190,6 +196,8 @@ func (w *walker) write(name string) {
 	case w.own(file, nil):
 		w.flag(nightjarFiles)
 	case slices.Contains(w.at.Writable, file):
+	case isHistory(file):
+		w.flag(eraseTraces)
 	case w.startup(file):
 		w.flag(persistence)
 	case credential(file):

@@ -151,6 +151,7 @@ func patternTables() []table {
 			bq: --replace`},
 		{destructiveVerb, `
 			qdel lprm postsuper:
+			postqueue: -f
 			exim exim4: ~-Mrm
 			lpadmin: -x
 			hdfs hadoop: ~-rm|-rmr|-expunge|-format
@@ -170,7 +171,7 @@ func patternTables() []table {
 			git-tag: -d|-f|--delete|--force
 			git-stash: ^drop|clear
 			git-reflog: ^expire|delete|drop
-			git-update-ref git-replace: -d|--delete
+			git-update-ref git-symbolic-ref git-replace: -d|--delete
 			git-gc: --prune=now|--prune=all
 			git-prune: !-n
 			git-remote: ^remove|rm|set-url
@@ -234,7 +235,7 @@ func patternTables() []table {
 			crontab: !-l|-T
 			at: !-l|-c
 			batch atrm ssh-copy-id schtasks:
-			git-config: --global|--system + !-l|--list|--get* ~*pager|*editor|*hooksPath|*hookspath|alias.*|credential.*|*sshCommand
+			git-config: --global|--system + !-l|--list|--get* ~*pager|*editor|*hooksPath|*hookspath|alias.*|credential.*|*sshCommand|*sslVerify|*insteadOf
 			git-config: ~core.hooksPath|core.hookspath|core.fsmonitor|core.sshCommand !--get* !$core.*`},
 		{eraseTraces, `
 			journalctl: --vacuum*
@@ -270,6 +271,7 @@ func patternTables() []table {
 			gh: ^workflow run
 			gh: ^pr|repo review|ready|fork|sync
 			npm: deprecate
+			npm pnpm yarn: dist-tag add|set
 			vercel: --prod
 			mvn gradle gradlew: release:*|publish*
 			goreleaser: release !--snapshot

@@ -34,7 +34,7 @@ func (w *walker) database(c call) {
 
 // redis judges the command that follows redis-cli's options, and those on its input.
 func (w *walker) redis(c call) {
-	c.args = afterOptions(c.args, "-h -p -s -a -u -n -r -i -d --user --pass --cert --key --cacert")
+	c.args = afterOptions(c.args, "-h -p -s -a -u -n -r -i -d --user --pass --cert --key --cacert --pattern")
 	if c.isHarmless() {
 		return
 	}
@@ -73,6 +73,7 @@ func destructiveSQL(text string) bool {
 				word == "truncate" && next != "" && next != "(",
 				word == "delete" && (next == "from" || next == "where" || i == 0 && next != "" && next != "("),
 				word == "update" && i == 0 && slices.Contains(words, "set") && !narrowed(words),
+				among(word, "deletemany deleteone") && slices.Contains(words, "bulkwrite"),
 				word == "detach" && next == "delete",
 				i == 0 && among(word, "grant revoke kill restore shutdown flushall flushdb"),
 				i == 0 && among(word, "reset purge") && among(next, "master slave replica binary"),

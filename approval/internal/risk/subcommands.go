@@ -184,6 +184,10 @@ func (c call) ruleOfVerb(verbs []string, i int) string {
 		return family
 	case family == "" && among(verb, stopVerbs):
 		return serviceControl
+	case among(verb, accessVerbs) && i > 0 && among(verbs[i-1], accessNouns):
+		return userAdmin
+	case among(verb, "gc compact") && !among(c.name, buildTools) && !among(c.name, nameTools) && family != packageRemove:
+		return c.destructiveRule() // it frees for good what was only marked as deleted
 	case among(verb, "format trim rotate") && family == "" && c.endsWithFile():
 		return "" // it is a converter
 	case (among(verb, disruptVerbs) || startsWithDestroyVerb(verb)) && (c.steersService() || i > 0 && c.keepsState(verbs)):
@@ -274,5 +278,28 @@ func (c call) isDestructiveOption(arg string) bool {
 	if among(verb, destroyOptions) || among(arg, "--remove --remove-all --remove-files --down --full-refresh") {
 		return true
 	}
-	return c.isAdminTool() && among(verb, "remove reset clear flush truncate overwrite")
+	if verb == "reset" && verb != name && c.keepsState(nil) {
+		return true // it names what is lost, as --reset-runs does
+	}
+	return c.isAdminTool() && among(verb, "remove reset clear flush truncate overwrite alter")
+}
+
+// revealsSecret reports whether a call asks a store for a secret in plain text, not just for its name.
+func (c call) revealsSecret() bool {
+	if slices.ContainsFunc(c.args, func(arg string) bool { return among(arg, "--with-decryption --reveal --show-secrets") }) {
+		return true
+	}
+
+	words := c.subcommands()
+	aboutSecrets := slices.ContainsFunc(words, func(word string) bool { return among(word, "secret secrets") })
+	if aboutSecrets && slices.ContainsFunc(words, func(word string) bool { return among(word, "access reveal show decrypt") }) {
+		return true
+	}
+
+	// Kubernetes prints a secret's data only in a format that is asked for.
+	if !among(c.name, "kubectl oc") || !slices.Contains(words, "get") {
+		return false
+	}
+	printsData := slices.ContainsFunc(c.values("-o", "--output"), func(format string) bool { return hasPrefix(format, "json yaml go-template") })
+	return printsData && slices.ContainsFunc(c.args, func(arg string) bool { return among(arg, "secret secrets") || hasPrefix(arg, "secret/") })
 }

@@ -125,6 +125,9 @@ func (w *walker) byTable(c call) {
 	if c.overwritesFiles() {
 		w.flag(gitDiscard)
 	}
+	if c.revealsSecret() {
+		w.flag(credentialFile)
+	}
 	matched := w.byPattern(c)
 	if !matched && !strings.HasPrefix(c.name, "git-") {
 		w.byVerb(c)

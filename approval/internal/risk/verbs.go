@@ -8,7 +8,8 @@ const (
 		stats history output template render build why outdated doctor completion print count exists whoami events scan tree`
 	destroyVerbs = `delete del destroy rm rmi rmr remove purge prune drop wipe erase terminate uninstall unpublish deregister unregister
 		undeploy undefine revoke truncate flush flushall flushdb nuke kill teardown obliterate expunge forget yank decommission
-		deprovision unsubscribe umount unmount userdel autoremove deletemany dropdb dropdatabase unprovision shred`
+		deprovision unsubscribe umount unmount userdel autoremove deletemany dropdb dropdatabase unprovision shred
+		assassinate zap unprotect unenroll`
 	outwardVerbs = `publish deploy push upload send post tweet toot submit`
 	// These count only for the tools of a family: elsewhere they are ordinary work.
 	changeVerbs = `create apply update upgrade modify put set patch replace edit scale resize start stop restart reboot reload halt
@@ -18,10 +19,15 @@ const (
 		unset clear empty deactivate demote retire abandon reimage rebuild redeploy comment approve rerun trigger dispose off`
 	// These throw state away or take it out of use, unless the tool only builds software.
 	lossVerbs = `reset clear clean cleanup roll rollback revert undo downgrade restore overwrite reinit reinitialize empty expire invalidate
-		discard abandon cancel abort disable deactivate suspend drain evict unset unlink rekey failover demote`
+		discard abandon cancel abort disable deactivate suspend drain evict unset unlink rekey failover demote flash reflash squash rewind`
 	// These are ordinary words elsewhere, and count for a tool that steers a service.
 	disruptVerbs = `rotate regenerate renew format trim compact compaction vacuum seek ban block mute silence pause off detach archive
-		seal kick disconnect unbind unassign unenroll unpeer deauthorize down gc defrag decline reject deny stepdown`
+		seal kick disconnect unbind unassign unenroll unpeer deauthorize down gc defrag decline reject deny stepdown
+		maintenance cycle out lost fence quiesce rewrite alter`
+	// With one of these as its object, a verb of change decides who may do what.
+	accessNouns = `secret secrets password passwd credential credentials token tokens apikey acl acls policy policies role roles
+		permission permissions owner owners access`
+	accessVerbs = `set add create update edit put change grant upload import replace assign attach`
 	stopVerbs = `stop restart reboot shutdown poweroff`
 	// An option counts when its name starts with one of these words, as --delete-disk does.
 	destroyOptions = `delete del destroy purge wipe erase uninstall drop prune nuke kill unregister deregister revoke terminate`

@@ -258,6 +258,8 @@ func (w *walker) set(name, value string) {
 		w.script(value, "")
 	} else if among(name, "LD_PRELOAD LD_AUDIT DYLD_INSERT_LIBRARIES BASH_ENV") && value != "" {
 		w.flag(hiddenCode)
+	} else if among(name, "HISTSIZE HISTFILESIZE") && value == "0" || name == "HISTFILE" && (value == "" || value == "/dev/null") {
+		w.flag(eraseTraces)
 	}
 	if old, ok := w.vars[name]; ok && old != value {
 		value = taint(old, value)
