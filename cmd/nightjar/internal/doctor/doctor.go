@@ -31,6 +31,10 @@ type Result struct {
 	Repair  string `json:"repair"` // empty when ok
 }
 
+func passed(check, subject, detail string) Result {
+	return Result{Check: check, Subject: subject, Status: OK, Detail: detail}
+}
+
 // Fault turns a message of the form "cause; repair" into a result. One that names
 // no repair gets the given one.
 func Fault(check, subject, status, message, repair string) Result {
@@ -55,7 +59,8 @@ type exam struct {
 }
 
 // Examine checks a home whose settings load. It sends no message and changes no
-// state; it asks each model for a few tokens, and runs approved hooks and plugins.
+// state; it asks each model for a few tokens, starts the MCP servers that jobs use,
+// and runs approved hooks and plugins.
 func Examine(ctx context.Context, cfg scheduler.Config) (results []Result) {
 	cfg.Access, cfg.AskHook = scheduler.ReadOnly, nil
 	s, err := scheduler.Open(cfg)
@@ -70,7 +75,7 @@ func Examine(ctx context.Context, cfg scheduler.Config) (results []Result) {
 	defer s.Close()
 	e := &exam{Scheduler: s, cfg: cfg}
 	results = append(e.loadJobs(), results...)
-	return append(results, together(ctx, e.models, e.sandbox, e.hooks, e.plugins, e.channels, e.disk, e.daemon, e.alerts)...)
+	return append(results, together(ctx, e.models, e.mcp, e.scripts, e.sandbox, e.hooks, e.plugins, e.channels, e.disk, e.daemon, e.alerts)...)
 }
 
 type check func(context.Context) []Result

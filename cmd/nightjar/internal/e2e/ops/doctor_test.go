@@ -1,9 +1,15 @@
 package ops
 
 import (
+	"fmt"
 	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/nightjar-cron/nightjar/cmd/nightjar/internal/doctor"
 	"github.com/nightjar-cron/nightjar/cmd/nightjar/internal/rig"
@@ -79,4 +85,58 @@ channels:
 	h.Write("config.yaml", "")
 	wantExit(t, examine(t, h), 1, "fail model")
 	wantExit(t, examine(t, emptyHome(t)), 1, "nightjar init")
+}
+
+func TestDoctorNamesTheJobsThatNeedAToolCall(t *testing.T) {
+	answering := func(reply rig.Reply) string { return rig.NewModel(t, rig.Script(reply)).URL }
+	for name, tc := range map[string]struct {
+		settings string
+		exit     int
+		line     string
+	}{
+		"by setting":    {"tool_calls: false, base_url: " + answering(rig.Say("OK")), 1, "fail tools reads: its model m cannot call read_file"},
+		"by the server": {"base_url: " + answering(rig.Reply{Status: 400, Text: "m does not support tools"}), 1, "fail tools reads"},
+		"by its reply":  {"base_url: " + answering(rig.Say("Gladly!")), 0, "warn tools reads"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := rig.NewHome(t, "config.yaml", "model: {default: m, "+tc.settings+"}",
+				"jobs/reads.yaml", "{prompt: go, tools: [read_file]}",
+				"jobs/writes.yaml", "{prompt: go, tools: []}",
+				"jobs/scores.yaml", "{prompt: go, result: {schema: {type: object, properties: {score: {type: integer}}}}}")
+			r := examine(t, h)
+			wantExit(t, r, tc.exit, "ok model m", tc.line)
+			if strings.Contains(r.Stdout, "tools writes") || strings.Contains(r.Stdout, "tools scores") {
+				t.Errorf("a job that needs no tool call was named:\n%s", r.Stdout)
+			}
+		})
+	}
+}
+
+func TestDoctorFindsAMissingServerOrScript(t *testing.T) {
+	model := rig.NewModel(t, rig.Script(rig.Use("say_ok", rig.Args{})))
+	h := rig.NewHome(t, "config.yaml", model.Config()+"\nmcp_servers: {crm: {command: ./absent-server}}",
+		"scripts/fetch.sh", "#!/bin/sh\ntouch ran",
+		"jobs/looks.yaml", "{prompt: go, tools: ['mcp__crm__*']}",
+		"jobs/sound.yaml", "{no_agent: true, script: fetch.sh}",
+		"jobs/broken.yaml", "{no_agent: true, script: 'fetch.sh | absent-filter'}")
+
+	wantExit(t, examine(t, h), 1, "ok model agent: answers =>", "fail mcp crm", "ok script sound", "fail script broken: absent-filter")
+	if _, err := os.Stat(h.Path("work/sound/ran")); err == nil {
+		t.Error("doctor ran a script")
+	}
+}
+
+func TestDoctorChecksAJobsMCPTools(t *testing.T) {
+	server := mcp.NewServer(&mcp.Implementation{Name: "crm"}, nil)
+	for i := range 130 {
+		server.AddTool(&mcp.Tool{Name: fmt.Sprint("find", i), InputSchema: map[string]any{"type": "object"}}, nil)
+	}
+	listening := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil))
+	defer listening.Close()
+
+	model := rig.NewModel(t, rig.Script(rig.Use("say_ok", rig.Args{})))
+	h := rig.NewHome(t, "config.yaml", model.Config()+"\nmcp_servers: {crm: {url: '"+listening.URL+"'}}",
+		"jobs/all.yaml", "{prompt: go, tools: ['mcp__crm__*']}",
+		"jobs/typo.yaml", "{prompt: go, tools: [mcp__crm__fnd]}")
+	wantExit(t, examine(t, h), 1, "ok mcp crm: answers, with 130 tools", "warn tools all: it has 130 tools", "fail tools typo")
 }

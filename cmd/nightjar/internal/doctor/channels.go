@@ -15,66 +15,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/nightjar-cron/nightjar/agent/llm"
 	"github.com/nightjar-cron/nightjar/approval/channel"
 )
-
-func (e *exam) models(ctx context.Context) []Result {
-	standard := e.cfg.Models.Model.Default
-	names := map[string]bool{}
-	for _, job := range e.jobs {
-		if !job.Job.NoAgent {
-			names[cmp.Or(job.Job.Model, standard)] = true
-			if job.Verifier.Enabled && job.Verifier.Model != "" {
-				names[job.Verifier.Model] = true
-			}
-		}
-	}
-	named := []string{standard, e.cfg.Approvals.Model}
-	for _, f := range e.cfg.Models.Fallbacks {
-		named = append(named, strings.TrimPrefix(f.Provider+"/"+cmp.Or(f.Model, e.bare(standard)), "/"))
-	}
-	for _, name := range named {
-		if name != "" {
-			names[name] = true
-		}
-	}
-	if len(names) == 0 {
-		return []Result{{"model", "", OK, "none is set, and no job needs one", ""}}
-	}
-	var checks []check
-	for _, name := range slices.Sorted(maps.Keys(names)) {
-		checks = append(checks, func(ctx context.Context) []Result { return []Result{e.ping(ctx, name)} })
-	}
-	return together(ctx, checks...)
-}
-
-// bare is a model's name without its provider's.
-func (e *exam) bare(model string) string {
-	provider, name, _ := strings.Cut(model, "/")
-	if _, ok := e.cfg.Models.Providers[provider]; ok {
-		return name
-	}
-	return model
-}
-
-func (e *exam) ping(ctx context.Context, model string) Result {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	err := e.Models().Ping(ctx, model)
-	repair := "check base_url, and that the server is running"
-	switch {
-	case err == nil && e.Models().Scripted(model):
-		return Result{"model", model, OK, "is the scripted stand-in, and its script loads", ""}
-	case err == nil:
-		return Result{"model", model, OK, "answers", ""}
-	case ctx.Err() != nil:
-		err = fmt.Errorf("no answer in %s", patience)
-	case errors.Is(err, llm.ErrBadKey):
-		repair = "put a valid key in .env"
-	}
-	return Fault("model", model, Fail, err.Error(), repair)
-}
 
 func (e *exam) channels(ctx context.Context) []Result {
 	if len(e.cfg.Channels) == 0 {
