@@ -42,6 +42,7 @@ type Config struct {
 	Verifier    verifier.Settings
 	MCPServers  map[string]tools.MCPServer
 	Channels    map[string]channel.Config
+	OAuth       map[string]OAuth
 
 	MaxParallel int           // runs at a time
 	Drain       time.Duration // how long a stopping daemon lets runs go on

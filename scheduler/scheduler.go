@@ -115,6 +115,7 @@ func (s *Scheduler) configure(cfg Config) (err error) {
 		Model: cfg.Models.Model.Default, MCP: services.NewMCP(cfg.MCPServers), Channels: cfg.Channels, Approvals: cfg.Approvals, Allowlist: cfg.Allowlist,
 		YOLO: cfg.YOLO, DailyCap: ledger.Cost{Tokens: cfg.DailyTokens, USD: cfg.DailyUSD}, DraftExpiry: cfg.DraftExpiry,
 	}
+	set.Logins = s.newLogins(cfg, set.Getenv)
 	models := cfg.Models
 	models.Getenv, models.Dir = set.Getenv, cmp.Or(models.Dir, cfg.Home)
 	if old := s.services.Peek(); old != nil {

@@ -63,6 +63,7 @@ func (a answer) statusFailure() *failure {
 
 	f := fail(kind, "%s answered HTTP %d%s: %s", a.host, a.status, repair, a.body)
 	f.after = a.retryAfter()
+	f.unauthorized = a.status == http.StatusUnauthorized
 	return f
 }
 

@@ -16,6 +16,7 @@ import (
 
 // email sends each message as a plain-text mail through an SMTP server.
 type email struct {
+	signedIn
 	Host        string   `yaml:"host" expand:"true" doc:"the SMTP server."`
 	Port        int      `yaml:"port" expand:"true" min:"1" max:"65535" doc:"its port; 587, or 465 with tls: tls."`
 	TLS         string   `yaml:"tls" doc:"starttls, tls (from the first byte) or none."`
@@ -37,9 +38,7 @@ func (e *email) check(report *checker) {
 	if strings.ContainsAny(e.Host, "/ ") || strings.Count(e.Host, ":") == 1 {
 		report.fault("host", "host %q is not a bare name; give the port as port", e.Host)
 	}
-	if (e.Username == "") != (e.PasswordEnv == "") {
-		report.fault("username", "username and password_env go together; set both or neither")
-	}
+	e.checkLogin(report)
 
 	checkMailAddresses(report, "from", e.From)
 	checkMailAddresses(report, "reply_to", e.ReplyTo)

@@ -36,6 +36,10 @@ type Env struct {
 	// workdir and sandbox.write. A file channel follows no symbolic link below them.
 	// The folders in Home/work count without being listed.
 	AgentWritable []string
+	// Token gives the access token of an OAuth login, for channels that name one.
+	// rejected is empty, or a token that the receiver has just refused. An error whose
+	// Temporary method reports true is worth another try.
+	Token func(ctx context.Context, login, rejected string) (string, error)
 }
 
 func (e Env) path(name string) string {
@@ -54,6 +58,8 @@ type failure struct {
 	partial bool
 	// doubtful marks an ErrRetry of an idempotent channel that may have arrived.
 	doubtful bool
+	// unauthorized means that the receiver refused the credentials.
+	unauthorized bool
 }
 
 func (f *failure) Error() string { return f.text }
@@ -97,9 +103,16 @@ func Deliver(ctx context.Context, c Config, env Env, d jobs.Draft) (receipt stri
 	if env.Getenv == nil {
 		env.Getenv = os.Getenv
 	}
-	receipt, f := sendOnce(ctx, c, env, d)
-
 	secrets, _ := c.Secrets(env.Getenv)
+	if getToken := env.Token; getToken != nil {
+		env.Token = func(ctx context.Context, login, rejected string) (string, error) {
+			token, err := getToken(ctx, login, rejected)
+			secrets = append(secrets, token)
+			return token, err
+		}
+	}
+
+	receipt, f := sendOnce(ctx, c, env, d)
 	receipt = printable(receipt, secrets)
 	if f == nil {
 		return receipt, nil

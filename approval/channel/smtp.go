@@ -14,6 +14,10 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/emersion/go-sasl"
+
+	"github.com/nightjar-cron/nightjar/approval/channel/bearer"
 )
 
 const (
@@ -22,11 +26,31 @@ const (
 	tlsNone     = "none"
 )
 
+const replyBadCredentials = 535
+
 func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
 
-// submit hands a letter to the SMTP server. Until its closing dot is sent, the
-// server delivers nothing, so only a silence after that is an unknown outcome.
+func (e *email) checkLogin(report *checker) {
+	switch {
+	case e.OAuth != "" && e.PasswordEnv != "":
+		report.fault("oauth", "oauth and password_env are both set; keep one")
+	case e.OAuth != "" && e.Username == "":
+		report.fault("oauth", "oauth needs the mailbox that it signs in to; add username: sales@example.com")
+	case e.OAuth == "" && (e.Username == "") != (e.PasswordEnv == ""):
+		report.fault("username", "username and password_env go together; set both or neither")
+	}
+}
+
+// submit hands a letter to the SMTP server.
 func (e *email) submit(ctx context.Context, env Env, l letter) (string, *failure) {
+	return e.withToken(ctx, env, func(token string) (string, *failure) {
+		return e.converse(ctx, env, l, token)
+	})
+}
+
+// converse is one connection to the server. Until the letter's closing dot is sent,
+// the server delivers nothing, so only a silence after that is an unknown outcome.
+func (e *email) converse(ctx context.Context, env Env, l letter, token string) (string, *failure) {
 	config := &tls.Config{ServerName: e.Host}
 	if e.CAFile != "" {
 		config.RootCAs = x509.NewCertPool()
@@ -54,7 +78,10 @@ func (e *email) submit(ctx context.Context, env Env, l letter) (string, *failure
 
 	client, err := smtp.NewClient(conn, e.Host)
 	if err == nil {
-		err = e.openSession(client, env, config)
+		err = e.greet(client, config)
+	}
+	if err == nil && e.Username != "" {
+		err = e.logIn(client, env, token)
 	}
 	var body io.WriteCloser
 	if err == nil {
@@ -81,8 +108,8 @@ type boundedConn struct {
 
 func (c boundedConn) Read(p []byte) (int, error) { return c.in.Read(p) }
 
-// openSession greets the server, starts TLS and logs in.
-func (e *email) openSession(client *smtp.Client, env Env, config *tls.Config) error {
+// greet says hello to the server, and starts TLS.
+func (e *email) greet(client *smtp.Client, config *tls.Config) error {
 	name, err := os.Hostname()
 	if err != nil {
 		name = "localhost"
@@ -100,11 +127,19 @@ func (e *email) openSession(client *smtp.Client, env Env, config *tls.Config) er
 			return err
 		}
 	}
+	return nil
+}
 
-	if e.Username == "" {
-		return nil
-	}
+func (e *email) logIn(client *smtp.Client, env Env, token string) error {
 	_, mechanisms := client.Extension("AUTH")
+	if token != "" {
+		mechanism := bearer.SASL(strings.Fields(mechanisms), e.Username, token)
+		if mechanism == nil {
+			return fail(ErrRefused, "%s offers neither AUTH XOAUTH2 nor OAUTHBEARER; check port and tls, or use password_env", e.Host)
+		}
+		return client.Auth(tokenLogin{mechanism})
+	}
+
 	for _, m := range []string{"PLAIN", "LOGIN"} {
 		if slices.Contains(strings.Fields(strings.ToUpper(mechanisms)), m) {
 			return client.Auth(&login{mechanism: m, username: e.Username, password: env.Getenv(e.PasswordEnv)})
@@ -159,7 +194,9 @@ func smtpFailure(server string, err, withoutReply error) *failure {
 		if reply.Code >= 500 {
 			kind = ErrRefused
 		}
-		return fail(kind, "%s answered %d %s", server, reply.Code, reply.Msg)
+		f := fail(kind, "%s answered %d %s", server, reply.Code, reply.Msg)
+		f.unauthorized = reply.Code == replyBadCredentials
+		return f
 	}
 	return fail(withoutReply, "the exchange with %s broke off: %v", server, cause(err))
 }
@@ -193,4 +230,29 @@ func (a *login) Next(_ []byte, more bool) ([]byte, error) {
 		return []byte(a.username), nil
 	}
 	return []byte(a.password), nil
+}
+
+// tokenLogin lets net/smtp log in with an OAuth token.
+type tokenLogin struct{ mechanism sasl.Client }
+
+func (a tokenLogin) Start(server *smtp.ServerInfo) (string, []byte, error) {
+	if !server.TLS && !isLoopback(server.Name) {
+		return "", nil, fail(ErrRefused, "the token would cross the network unencrypted; use tls: starttls")
+	}
+	return a.mechanism.Start()
+}
+
+func (a tokenLogin) Next(challenge []byte, more bool) ([]byte, error) {
+	if !more {
+		return nil, nil
+	}
+
+	// A challenge after the token is always a refusal.
+	response, err := a.mechanism.Next(challenge)
+	if err != nil {
+		f := fail(ErrRefused, "the server refused the token: %v; check username and the login's scopes", err)
+		f.unauthorized = true
+		return nil, f
+	}
+	return response, nil
 }

@@ -16,6 +16,7 @@ import (
 // webhook sends each message as one HTTP request with a JSON body.
 type webhook struct {
 	endpoint
+	signedIn
 	Method    string            `yaml:"method" doc:"POST, PUT, PATCH or DELETE."`
 	Headers   map[string]string `yaml:"headers" expand:"true" secret:"true" doc:"headers to add."`
 	Body      any               `yaml:"body" doc:"a JSON template, as a mapping or as text; else the draft record."`
@@ -36,6 +37,8 @@ func (w *webhook) check(report *checker) {
 			report.fault("headers", "header %q is not valid; remove line breaks, and spaces in its name", name)
 		} else if strings.Contains(w.Headers[name], "{{") {
 			report.fault("headers", "header %q holds a template; only url and body can", name)
+		} else if w.OAuth != "" && strings.EqualFold(name, "Authorization") {
+			report.fault("oauth", "oauth sets the header Authorization; remove one of the two")
 		}
 	}
 
@@ -71,11 +74,16 @@ func (w *webhook) send(ctx context.Context, a attempt) (string, *failure) {
 		body:    body,
 		timeout: a.timeout,
 	}
-	got, f := r.do(ctx)
-	if f == nil {
-		f = reportedErrors(got)
-	}
-	return got.receipt(), f
+	return w.withToken(ctx, a.env, func(token string) (string, *failure) {
+		if token != "" {
+			r.header.Set("Authorization", "Bearer "+token)
+		}
+		got, f := r.do(ctx)
+		if f == nil {
+			f = reportedErrors(got)
+		}
+		return got.receipt(), f
+	})
 }
 
 func (w *webhook) fillTemplates(a attempt) (address string, body []byte, err error) {

@@ -71,7 +71,7 @@ func rootCommand(a *app) *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
-	group("Set up", demoCommand(a), initCommand(a), validateCommand(a), doctorCommand(a), versionCommand(a), completionCommand(a))
+	group("Set up", demoCommand(a), initCommand(a), validateCommand(a), doctorCommand(a), oauthCommand(a), versionCommand(a), completionCommand(a))
 	group("Run", daemonCommand(a), runCommand(a), chatCommand(a))
 	group("Jobs", jobsCommand(a), addCommand(a), editCommand(a), removeCommand(a), nextCommand(a),
 		pauseCommand(a), resumeCommand(a), triggerCommand(a), cancelCommand(a))

@@ -191,7 +191,7 @@ func deliver(ctx context.Context, set *services.Set, job *jobs.Job, d jobs.Draft
 	if !known {
 		return fmt.Errorf("%w: config.yaml has no channel %q; add it, then run nightjar outbox retry", channel.ErrRefused, d.Channel)
 	}
-	return channel.Send(ctx, config, channel.Env{Home: set.Home, Getenv: set.Getenv}, d)
+	return channel.Send(ctx, config, channel.Env{Home: set.Home, Getenv: set.Getenv, Token: set.Logins.Token}, d)
 }
 
 // call makes a held tool call.

@@ -29,6 +29,7 @@ type Journal struct {
 	mu     sync.Mutex
 	faults map[string]time.Time
 	masked []string
+	tokens map[string][]string // see MaskTokens
 }
 
 // Mask adds secrets. Those of earlier settings stay, since runs under way still hold them.
@@ -36,7 +37,7 @@ func (j *Journal) Mask(secrets []string) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.masked = slices.Compact(slices.Sorted(slices.Values(append(j.masked, secrets...))))
-	j.Logs.SetSecrets(j.masked)
+	j.applyMasks()
 }
 
 // Ref says which work something belongs to. Any field may be empty.

@@ -11,6 +11,7 @@ import (
 	"github.com/nightjar-cron/nightjar/approval/channel"
 	"github.com/nightjar-cron/nightjar/hooks"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/ledger"
+	"github.com/nightjar-cron/nightjar/scheduler/internal/oauth"
 )
 
 // Set does not change. A reload makes a new one, and runs under way keep theirs.
@@ -24,6 +25,7 @@ type Set struct {
 	Model       string // the default
 	Hooks       *hooks.Dispatcher
 	MCP         *MCP
+	Logins      *oauth.Logins
 	Channels    map[string]channel.Config
 	Approvals   approval.Config
 	Allowlist   []string

@@ -73,7 +73,7 @@ func (c *Config) load(start Start, lenient bool) error {
 	if err := c.decodeSections(&f, lenient); err != nil {
 		return err
 	}
-	return errors.Join(c.layerVerifier(&f), c.checkModels(), c.checkLists(), c.parseReport(&f), c.checkAddresses())
+	return errors.Join(c.layerVerifier(&f), c.checkModels(), c.checkLists(), c.checkLogins(), c.parseReport(&f), c.checkAddresses())
 }
 
 // decode reads the text of config.yaml over the defaults.
@@ -109,6 +109,7 @@ func (c *Config) copySettings(start Start, f *File) {
 		Dir:       start.Home,
 	}
 	s.MCPServers = f.MCPServers
+	s.OAuth = f.OAuth
 	s.DailyUSD = f.Budget.DailyUSD
 	s.DailyTokens = f.Budget.DailyTokens
 

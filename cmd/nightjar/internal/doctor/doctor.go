@@ -58,9 +58,9 @@ type exam struct {
 	jobs []scheduler.JobInfo // those that load
 }
 
-// Examine checks a home whose settings load. It sends no message and changes no
-// state; it asks each model for a few tokens, starts the MCP servers that jobs use,
-// and runs approved hooks and plugins.
+// Examine checks a home whose settings load. It sends no message and does not
+// write the ledger. It asks each model for a few tokens, starts the MCP servers that
+// jobs use, renews the OAuth logins, and runs approved hooks and plugins.
 func Examine(ctx context.Context, cfg scheduler.Config) (results []Result) {
 	cfg.Access, cfg.AskHook = scheduler.ReadOnly, nil
 	s, err := scheduler.Open(cfg)
@@ -75,7 +75,7 @@ func Examine(ctx context.Context, cfg scheduler.Config) (results []Result) {
 	defer s.Close()
 	e := &exam{Scheduler: s, cfg: cfg}
 	results = append(e.loadJobs(), results...)
-	return append(results, together(ctx, e.models, e.mcp, e.scripts, e.sandbox, e.hooks, e.plugins, e.channels, e.disk, e.daemon, e.alerts)...)
+	return append(results, together(ctx, e.models, e.mcp, e.scripts, e.sandbox, e.hooks, e.plugins, e.channels, e.logins, e.disk, e.daemon, e.alerts)...)
 }
 
 type check func(context.Context) []Result

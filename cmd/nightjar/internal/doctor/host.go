@@ -106,7 +106,7 @@ func closedFiles(home string) (closed []string) {
 			return nil // a folder that was counted already
 		}
 		access, top := uint32(unix.R_OK), strings.Split(name, "/")[0]
-		if top == "logs" || top == "work" || strings.HasPrefix(top, "state.db") {
+		if top == "logs" || top == "work" || top == "oauth" || strings.HasPrefix(top, "state.db") {
 			access |= unix.W_OK
 		}
 		if errors.Is(unix.Access(filepath.Join(home, name), access), syscall.EACCES) && name != "lost+found" {
