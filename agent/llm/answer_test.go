@@ -115,3 +115,26 @@ func TestAPromptCutInSilenceIsNoticed(t *testing.T) {
 		equal(t, name, strings.Contains(warning, "num_ctx"), tc.warns)
 	}
 }
+
+func TestThinkingIsNotStreamed(t *testing.T) {
+	for want, pieces := range map[string][]string{
+		"It is four.": {"\n<th", "ink>Two and", " two.</thi", "nk>", "\n\n", "It is ", "four."},
+		"<b>Four</b>": {"<", "b>Four", "</b>"},
+		"[":           {"["},
+		"":            {"<think>Two and"},
+	} {
+		var chunks []string
+		for _, piece := range pieces {
+			chunks = append(chunks, `{"choices":[{"delta":{"token_id":7,"content":`+string(marshal(piece))+`}}]}`)
+		}
+		s := serve(t, events(append(chunks, `{"choices":[{"finish_reason":"stop"}]}`, "[DONE]")...))
+
+		streamed := ""
+		req := ask("hi")
+		req.Stream = func(text string) { streamed += text }
+		reply := complete(t, connect(t, s), req)
+
+		equal(t, "the streamed text", streamed, want)
+		equal(t, "what is kept to echo", reply.Message.Echo, nil)
+	}
+}

@@ -14,6 +14,13 @@ import (
 	"github.com/tidwall/gjson"
 )
 
+// notEchoed are the fields of a reply that we send back in our own form, or that
+// only describe how it was made.
+var notEchoed = []string{
+	"role", "content", "tool_calls", "function_call", "refusal", "annotations", "audio", "name",
+	"channel", "token_id", "executed_tools",
+}
+
 // chat speaks the Chat Completions API.
 func (x *exchange) chat(ctx context.Context) (Reply, error) {
 	var err error
@@ -47,7 +54,7 @@ func (x *exchange) readChat() (Reply, error) {
 	m.Reasoning = cmp.Or(sent.Get("reasoning_content").Str, sent.Get("reasoning").Str)
 	m.Echo = &Echo{
 		Provider: x.name,
-		Fields:   otherFields(sent, "role", "content", "tool_calls", "function_call", "refusal", "annotations", "audio", "name"),
+		Fields:   otherFields(sent, notEchoed...),
 		Calls:    map[string]json.RawMessage{},
 	}
 

@@ -58,6 +58,7 @@ func (x *exchange) streamChat(ctx context.Context, request openai.ChatCompletion
 
 	var message deltas
 	var calls callDeltas
+	answer := answerStream{send: x.req.Stream}
 	var finish, nativeFinish, model, tier string
 	usage := json.RawMessage("null")
 	for {
@@ -84,7 +85,7 @@ func (x *exchange) streamChat(ctx context.Context, request openai.ChatCompletion
 		model = cmp.Or(model, chunk.Get("model").Str)
 		finish = cmp.Or(chunk.Get("choices.0.finish_reason").Str, finish)
 		delta := chunk.Get("choices.0.delta")
-		x.req.Stream(textOf(delta.Get("content")))
+		answer.write(textOf(delta.Get("content")))
 		message.add(delta)
 		for _, c := range delta.Get("tool_calls").Array() {
 			calls.add(c)
@@ -96,6 +97,8 @@ func (x *exchange) streamChat(ctx context.Context, request openai.ChatCompletion
 	if finish == "" && !closed {
 		return x.fail(ErrUnavailable, "the stream ended before the answer did", "")
 	}
+	answer.end()
+
 	whole := message.value()
 	whole["tool_calls"] = calls.value()
 	if fragments, ok := whole["reasoning_details"].([]json.RawMessage); ok {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"regexp"
 	"strings"
+	"unicode"
 )
 
 // thinkingTags are the marks that models put around their thinking.
@@ -72,4 +73,47 @@ func mentioned(before, after string) bool {
 	}
 	setApart := before != "" && strings.ContainsAny(before[len(before)-1:], " `'\"(")
 	return setApart && sentenceGoesOn.MatchString(after)
+}
+
+// answerStream passes a reply's text on, but for the thinking that it opens with.
+// Thinking with no opening tag cannot be told from an answer until it is over.
+type answerStream struct {
+	send    func(string)
+	held    strings.Builder
+	flowing bool // the answer has begun
+}
+
+func (s *answerStream) write(text string) {
+	if s.flowing {
+		s.send(text)
+		return
+	}
+
+	s.held.WriteString(text)
+	start := strings.TrimSpace(s.held.String())
+	for _, tag := range thinkingTags {
+		if strings.HasPrefix(tag.open, start) {
+			return // it may yet become this tag
+		}
+		if !strings.HasPrefix(start, tag.open) {
+			continue
+		}
+
+		_, answer, _ := strings.Cut(s.held.String(), tag.close)
+		answer = strings.TrimLeftFunc(answer, unicode.IsSpace)
+		s.flowing = answer != ""
+		s.send(answer)
+		return
+	}
+
+	s.flowing = true
+	s.send(s.held.String())
+}
+
+// end sends what was held back as the possible start of a tag.
+func (s *answerStream) end() {
+	if !s.flowing {
+		_, answer := splitThinking(s.held.String())
+		s.send(answer)
+	}
 }

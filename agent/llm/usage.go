@@ -23,7 +23,25 @@ type counts struct {
 	cacheWrites, hourWrites int64
 }
 
+// readUsage adds up the steps of a request, where they are listed. Anthropic's
+// totals leave out some that it bills, such as the compaction of a long context.
 func readUsage(usage gjson.Result) counts {
+	steps := usage.Get("iterations")
+	if !steps.Get("0").IsObject() {
+		return readCounts(usage)
+	}
+
+	var sum counts
+	for _, step := range steps.Array() {
+		c := readCounts(step)
+		sum.Usage = sum.plus(c.Usage)
+		sum.cacheWrites += c.cacheWrites
+		sum.hourWrites += c.hourWrites
+	}
+	return sum
+}
+
+func readCounts(usage gjson.Result) counts {
 	first := func(paths ...string) int64 {
 		for _, path := range paths {
 			if n := usage.Get(path).Int(); n > 0 {

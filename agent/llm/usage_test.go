@@ -71,3 +71,15 @@ func TestTheMeterSeesEveryAttempt(t *testing.T) {
 	wantUSD(t, "the input", e.InputUSD, float64(e.InputTokens)*2e-6)
 	wantUSD(t, "an output token", e.USDPerOutputToken, 10e-6)
 }
+
+func TestEveryBilledStepIsCounted(t *testing.T) {
+	s := serve(t, say(200, `{"stop_reason":"end_turn","content":[{"type":"text","text":"Done."}],
+		"usage":{"input_tokens":200,"output_tokens":10,"iterations":[
+			{"type":"compaction","input_tokens":100,"cache_creation_input_tokens":40000,"output_tokens":90},
+			{"type":"message","input_tokens":200,"output_tokens":10}]}}`))
+	priced := func(cfg *Config) { cfg.Prices = map[string]Price{"m": {Input: 1, Output: 10}} }
+
+	usage := complete(t, connect(t, s, speaking(modeAnthropic), priced), ask("hi")).Usage
+	equal(t, "input tokens", usage.InputTokens, 40300)
+	wantUSD(t, "the cost", usage.USD, (300+40000*1.25+100*10)/1e6)
+}
