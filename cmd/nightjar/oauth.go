@@ -12,7 +12,7 @@ import (
 )
 
 func oauthCommand(a *app) *cobra.Command {
-	return guardGroup("oauth", "Sign in to mailboxes and APIs", &cobra.Command{
+	return helpGroup("oauth", "Sign in to mailboxes and APIs", &cobra.Command{
 		Use:   "login NAME",
 		Short: "Sign in to an entry of oauth, and keep its tokens",
 		Long: "Print an address to sign in at, and wait for the browser to come back.\n" +
