@@ -10,9 +10,14 @@ import (
 
 func itemsPreviewCommand(a *app) *cobra.Command {
 	var limit countFlag
+	var options input.Options
 	cmd := &cobra.Command{
 		Use: "preview FILE...", Short: "Show the items that files or folders would yield, and record nothing", Args: takes(1, anyNumber),
 		RunE: func(_ *cobra.Command, names []string) (failed error) {
+			if err := options.Check(); err != nil {
+				return usageError{err}
+			}
+
 			var files []input.File
 			for _, name := range names {
 				found, err := input.Find(name)
@@ -24,6 +29,7 @@ func itemsPreviewCommand(a *app) *cobra.Command {
 				files = append(files, found...)
 			}
 			for _, file := range files {
+				file.Options = options
 				if err := a.previewFile(file, int(limit)); err != nil {
 					a.tell("error", err.Error())
 					failed = errSilent
@@ -33,6 +39,8 @@ func itemsPreviewCommand(a *app) *cobra.Command {
 		},
 	}
 	cmd.Flags().Var(&limit, "limit", "show only the first so many items of each file")
+	cmd.Flags().StringVar(&options.Encoding, "encoding", "", "as a job's input.encoding")
+	cmd.Flags().StringVar(&options.Separator, "separator", "", "as a job's input.separator")
 	return cmd
 }
 

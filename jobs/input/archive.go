@@ -2,7 +2,6 @@ package input
 
 import (
 	"archive/zip"
-	"bytes"
 	"compress/gzip"
 	"errors"
 	"fmt"
@@ -61,20 +60,9 @@ func (l *limitedReaderAt) ReadAt(p []byte, offset int64) (int, error) {
 
 // checkZip reads a workbook, a Word document or a zipped export.
 func (s *source) checkZip() (stream, error) {
-	at := s.at
-	if at == nil { // a workbook inside an archive
-		if s.size > maxHeld {
-			return nil, tooLarge(0, "a workbook inside an archive", maxHeld)
-		}
-		r, err := s.open()
-		if err != nil {
-			return nil, err
-		}
-		data, err := io.ReadAll(r)
-		if err != nil {
-			return nil, damagedArchive(err)
-		}
-		at = bytes.NewReader(data)
+	at, err := s.readerAt("a workbook inside an archive")
+	if err != nil {
+		return nil, err
 	}
 	archive, err := openZip(at, s.size)
 	if err != nil {
@@ -82,7 +70,7 @@ func (s *source) checkZip() (stream, error) {
 	}
 	// archive/zip fails a member that outgrows the size it declares.
 	var unpacked uint64
-	parts := parts{}
+	parts := officeParts{}
 	for _, f := range archive.File {
 		if unpacked += min(f.UncompressedSize64, maxFile+1); unpacked > uint64(unpackLimit(s.size)) {
 			return nil, tooLargeUnpacked(s.size)
@@ -96,10 +84,10 @@ func (s *source) checkZip() (stream, error) {
 	case parts["xl/workbook.xml"] != nil:
 		return s.checkWorkbook(parts)
 	case parts["word/document.xml"] != nil:
-		return s.checked("docx", s.wordDocument(parts))
+		return s.checkWordDocument(parts)
 	case parts["[content_types].xml"] != nil, parts["mimetype"] != nil, s.hasExt(".xlsx .numbers"):
 		return nil, errBinary
-	case s.at == nil:
+	case s.inArchive():
 		return nil, errNestedArchive
 	}
 	return s.checkMembers(archive.File)
@@ -109,12 +97,12 @@ func (s *source) checkMembers(files []*zip.File) (stream, error) {
 	s.found.Format = "zip"
 	var members []*source
 	for _, f := range files {
-		name := path.Clean("/" + asUTF8(f.Name))
+		name := path.Clean("/" + nameAsUTF8(f.Name))
 		if f.Mode().IsRegular() && !slices.ContainsFunc(strings.Split(name, "/"), ignored) {
-			members = append(members, &source{
-				path: s.path + name, name: name, size: int64(f.UncompressedSize64), found: &Detected{},
-				open: func() (io.Reader, error) { return f.Open() },
-			})
+			member := s.inner(s.path+name, name)
+			member.size = int64(f.UncompressedSize64)
+			member.open = func() (io.Reader, error) { return f.Open() }
+			members = append(members, member)
 		}
 	}
 	slices.SortFunc(members, func(a, b *source) int { return strings.Compare(a.path, b.path) })
@@ -155,10 +143,11 @@ func (s *source) checkMembers(files []*zip.File) (stream, error) {
 }
 
 func (s *source) checkGzip() (stream, error) {
-	if s.at == nil {
+	if s.inArchive() {
 		return nil, errNestedArchive
 	}
-	inner := &source{path: s.path, name: s.name, found: s.found}
+	inner := s.inner(s.path, s.name)
+	inner.found = s.found
 	if s.hasExt(".gz") {
 		inner.name = s.name[:len(s.name)-len(".gz")]
 	}

@@ -3,7 +3,6 @@ package input
 import (
 	"encoding/json"
 	"errors"
-	"io"
 	"os"
 	"slices"
 	"strconv"
@@ -18,7 +17,7 @@ func init() { bounded.Serve(runTask) }
 
 // The first argument of a request.
 const (
-	taskFile = "file" // then the path; the file comes with it
+	taskFile = "file" // then the rest of a fileTask; the file comes with it
 	taskPage = "page" // then the content type, the body and the most bytes of text
 )
 
@@ -40,21 +39,36 @@ func runTask(args []string, file *os.File, reply replyFunc) error {
 	if args[0] == taskPage {
 		return parsePage(args[1:], reply)
 	}
-	return parseFile(args[1], file, reply)
+	return parseFile(args, file, reply)
 }
 
-func parseFile(path string, file *os.File, reply replyFunc) error {
+// fileTask is a request to read a file.
+type fileTask struct {
+	Path            string // for items and messages
+	Name            string // whose extension hints at the format
+	Options         Options
+	Scratch         string
+	SkipAttachments bool
+}
+
+func (t fileTask) args() []string {
+	return []string{taskFile, t.Path, t.Name, t.Options.Encoding, t.Options.Separator, t.Scratch, strconv.FormatBool(t.SkipAttachments)}
+}
+
+// parseFile takes what fileTask.args returns.
+func parseFile(args []string, file *os.File, reply replyFunc) error {
 	info, err := file.Stat()
 	if err != nil {
 		return err
 	}
-	src := &source{
-		path:  path,
-		name:  path,
-		size:  info.Size(),
-		open:  func() (io.Reader, error) { return io.NewSectionReader(file, 0, info.Size()), nil },
-		at:    file,
-		found: &Detected{},
+
+	path := args[1]
+	src := &source{path: path, name: args[2], found: &Detected{}}
+	src.setContent(file, info.Size())
+	src.settings = settings{
+		options:         Options{Encoding: args[3], Separator: args[4]},
+		scratch:         args[5],
+		skipAttachments: args[6] == "true",
 	}
 	out := &replies{send: reply}
 

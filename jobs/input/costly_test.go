@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/xuri/excelize/v2"
 )
 
 // fontBomb is small, but an HTML parser opens every font again in each paragraph.
@@ -59,16 +61,13 @@ func TestASmallFileCannotYieldWithoutEnd(t *testing.T) {
 }
 
 func TestAStrayCellFarToTheRightAddsOneField(t *testing.T) {
-	cell := func(ref, text string) string {
-		return `<c r="` + ref + `" t="inlineStr"><is><t>` + text + `</t></is></c>`
-	}
-	rows := "<row>" + cell("A1", "name") + cell("B1", "email") + "</row>"
-	rows += strings.Repeat("<row>"+cell("A", "Ana")+cell("B", "ana@example.com")+"</row>", 999)
-	rows += "<row>" + cell("A", "Bo") + cell("B", "bo@example.com") + cell("XFD", "stray") + "</row>"
-	items, _, err := read(t, "a.xlsx", zipped(t,
-		"xl/workbook.xml", `<workbook><sheet name="a" id="1"/></workbook>`,
-		"xl/_rels/workbook.xml.rels", `<Relationship Id="1" Target="a.xml"/>`,
-		"xl/a.xml", "<sheetData>"+rows+"</sheetData>"))
+	items, _, err := read(t, "a.xlsx", workbookWith(t, func(book *excelize.File) error {
+		err := book.SetSheetRow("Sheet1", "A1", &[]any{"name", "email"})
+		for row := 2; row <= 1001; row++ {
+			err = errors.Join(err, book.SetSheetRow("Sheet1", fmt.Sprint("A", row), &[]any{"Ana", "ana@example.com"}))
+		}
+		return errors.Join(err, book.SetCellValue("Sheet1", "XFD1001", "stray"))
+	}))
 	if err != nil || len(items) != 1000 {
 		t.Fatalf("got %d items, %v", len(items), err)
 	}
@@ -143,7 +142,7 @@ func TestALongListOfFilesIsNotReadToItsEnd(t *testing.T) {
 	}
 }
 
-func TestEntriesThatShareAnIDDrawAWarning(t *testing.T) {
+func TestEntriesThatShareAnIDAreToldApart(t *testing.T) {
 	entry := func(id, name string) string {
 		return "<guid>" + id + "</guid><link>https://example.com/" + name + "</link>"
 	}
@@ -156,8 +155,8 @@ func TestEntriesThatShareAnIDDrawAWarning(t *testing.T) {
 		t.Errorf("warnings: %q", found.Warnings)
 	}
 	for _, item := range items {
-		if item.Fields["id"] != "7" {
-			t.Errorf("the id became %q, so a stored item would be done again", item.Fields["id"])
+		if item.Fields["id"] != item.Fields["link"] {
+			t.Errorf("the id of %s is %q", item.Fields["link"], item.Fields["id"])
 		}
 	}
 

@@ -9,9 +9,10 @@ import (
 
 // record is a row of any kind of table. Its cells are not trimmed.
 type record struct {
-	line   int
-	cells  []string
-	mended bool // its quotes broke the rules
+	line    int
+	cells   []string
+	mended  bool // its quotes broke the rules
+	unended bool // the file ends with it, and has no last line end
 }
 
 // records passes a table's rows to yield, which must not keep their slices of
@@ -69,6 +70,7 @@ func (s *splitter) readLine() (string, error) {
 			return "", err
 		}
 		s.line++
+		s.rec.unended = err != nil
 		// Exports that were joined end to end each bring their own mark.
 		return strings.TrimPrefix(strings.TrimSuffix(string(start)+string(part), "\n"), bom), nil
 	}

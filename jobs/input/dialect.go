@@ -12,10 +12,7 @@ const (
 	sampleBytes = 256 << 10
 )
 
-var (
-	errEnough = errors.New("enough was read")
-	sepLine   = pattern(`(?i)^"?sep=([ -~\t])"?[,;\t]*\n`)
-)
+var sepLine = pattern(`(?i)^"?sep=([ -~\t])"?[,;\t]*\n`)
 
 // dialect is one way to read delimited text, and how well it fits.
 type dialect struct {
@@ -80,14 +77,16 @@ func (s *source) findDialect() (dialect, error) {
 		return dialect{sep: m[1][0], skip: 1, convincing: true}, nil
 	}
 	text := string(data)
+	if sep := s.options.separator(); sep != 0 {
+		return fit(sep, text), nil
+	}
+
 	var best dialect
 	for _, sep := range []byte("\t,;|") {
 		if strings.IndexByte(text, sep) < 0 {
 			continue
 		}
-		// Damage only cuts the sample short. The full pass reports it.
-		rows, _ := sample(func(yield func(record) error) error { return split(strings.NewReader(text), sep, yield) })
-		d := fit(sep, rows)
+		d := fit(sep, text)
 		switch {
 		case d.columns < 2:
 		case best.columns == 0, d.score > best.score:
@@ -106,7 +105,9 @@ func (s *source) findDialect() (dialect, error) {
 	return best, nil
 }
 
-func fit(sep byte, rows []record) dialect {
+func fit(sep byte, text string) dialect {
+	// Damage only cuts the sample short. The full pass reports it.
+	rows, _ := sample(func(yield func(record) error) error { return split(strings.NewReader(text), sep, yield) })
 	d := dialect{sep: sep, prose: true}
 	if len(rows) == 0 {
 		return d
@@ -155,7 +156,7 @@ func (s *source) checkDelimited(d dialect) (stream, error) {
 		return nil, err
 	}
 	if d.rival != 0 {
-		return nil, faultf(t.header.line, "both %q and %q could separate these columns; add a first line such as sep=%c", d.sep, d.rival, d.sep)
+		return nil, faultf(t.header.line, "both %q and %q could separate these columns; set input.separator, or add a first line such as sep=%c", d.sep, d.rival, d.sep)
 	}
 	t.sep = s.found.Separator
 	return t.items, t.check()

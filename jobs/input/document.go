@@ -1,6 +1,7 @@
 package input
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"io"
@@ -11,93 +12,66 @@ import (
 
 var heading = pattern(`\A(?:#{1,6}[ \t]+(.+?)[ \t#]*(?:\n|\z)|(.+)\n=+[ \t]*(?:\n|\z))|(?m)^#[ \t]+(.+?)[ \t#]*$`)
 
-// document reads the whole source as one item.
-func (s *source) document(parse func(string) (title, text string, err error)) stream {
-	return func(yield func(Item) error) error {
-		r, err := s.text()
-		if err != nil {
-			return err
-		}
-		content, err := readAll(r, "the document")
-		if err != nil {
-			return err
-		}
-		title, text, err := parse(content)
-		if err != nil {
-			return err
-		}
-		return s.yieldDocument(title, text, yield)
+// checkDocument reads the whole source as one item. format is "html", "markdown" or "text".
+func (s *source) checkDocument(format string) (stream, error) {
+	s.found.Format = format
+	content, err := s.readText("the document", maxItem)
+	if err != nil {
+		return nil, err
 	}
+	if format != "html" {
+		return s.documentOf(markdownTitle(content), content)
+	}
+
+	title, text, err := htmlDocument(content)
+	if err != nil {
+		return nil, err
+	}
+	return s.documentOf(title, text)
 }
 
-func (s *source) yieldDocument(title, text string, yield func(Item) error) error {
+// documentOf makes the source's one item. Without a title it takes the file's name.
+func (s *source) documentOf(title, text string) (stream, error) {
 	if trim(text) == "" {
 		s.warn(0, "the document has no text")
-		return nil
+		return streamOf(), nil
 	}
-	if title == "" {
-		title = s.title()
-	}
-	return yield(s.item(Document, 0, "path", s.path, "title", title, "text", text))
+	item := s.item(Document, 0, "path", s.path, "title", cmp.Or(title, s.title()), "text", text)
+	return s.checked(s.found.Format, streamOf(item))
 }
 
-// plainDocument takes the title from the front matter, or else the first heading.
-func plainDocument(text string) (title, _ string, _ error) {
+// markdownTitle takes the title from the front matter, or else from the first heading.
+func markdownTitle(text string) string {
 	body := trim(text)
-	if rest, ok := strings.CutPrefix(body, "---\n"); ok {
-		if matter, rest, ok := strings.Cut(rest, "\n---"); ok && len(matter) < sampleBytes {
-			var front struct{ Title string }
-			if yaml.Unmarshal([]byte(matter), &front) == nil && front.Title != "" {
-				return front.Title, text, nil
-			}
-			body = trim(rest)
+	rest, opens := strings.CutPrefix(body, "---\n")
+	matter, rest, closes := strings.Cut(rest, "\n---")
+	if opens && closes && len(matter) < sampleBytes {
+		var front struct{ Title string }
+		if yaml.Unmarshal([]byte(matter), &front) == nil && front.Title != "" {
+			return front.Title
 		}
+		body = trim(rest)
 	}
-	body, _, _ = strings.Cut(body[:min(len(body), headSize)], "```") // a comment in code is no heading
-	if m := heading().FindStringSubmatch(body); m != nil {
-		title = m[1] + m[2] + m[3]
-	}
-	return title, text, nil
-}
 
-func (s *source) wordDocument(p parts) stream {
-	return func(yield func(Item) error) error {
-		var text strings.Builder
-		err := p.walk("word/document.xml", func(tag string, attrs attributes, before []byte) error {
-			switch {
-			case tag == "tab" && attrs != nil && attrs.get("pos") == "": // with pos it only sets a tab stop
-				text.WriteByte('\t')
-			case attrs != nil:
-			case tag == "t":
-				text.Write(before)
-			case tag == "br":
-				text.WriteByte('\n')
-			case tag == "p":
-				text.WriteString("\n\n")
-			}
-			if text.Len() > maxItem {
-				return tooLarge(0, "the document", maxItem)
-			}
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-		return s.yieldDocument("", text.String(), yield)
+	body, _, _ = strings.Cut(body[:min(len(body), headSize)], "```") // a comment in code is no heading
+	m := heading().FindStringSubmatch(body)
+	if m == nil {
+		return ""
 	}
+	return m[1] + m[2] + m[3] // only one of the three forms has matched
 }
 
 // checkVoice leaves the text for a transcriber. The hash tells a new recording
 // under an old name.
 func (s *source) checkVoice() (stream, error) {
-	if s.at == nil {
-		return nil, errBinary // a transcriber could not open it inside an archive
+	if s.inArchive() {
+		return nil, errBinary // a transcriber could not open it there
 	}
+
 	hash := sha256.New()
 	if _, err := io.Copy(hash, io.NewSectionReader(s.at, 0, s.size)); err != nil {
 		return nil, err
 	}
-	return s.checked("audio", func(yield func(Item) error) error {
-		return yield(s.item(Voice, 0, "path", s.path, "title", s.title(), "text", "", "sha256", hex.EncodeToString(hash.Sum(nil))))
-	})
+	item := s.item(Voice, 0, "path", s.path, "title", s.title(), "text", "", "sha256", hex.EncodeToString(hash.Sum(nil)))
+	return s.checked("audio", streamOf(item))
 }

@@ -11,10 +11,11 @@ import (
 const headSize = 4096 // how much of a file tells its format
 
 var (
-	headerLine = pattern(`^([!-9;-~]+):`)
-	feedStart  = pattern(`(?is)^(?:<\?.*?\?>\s*|<!--.*?-->\s*|<!doctype[^>\[]*(?:\[.*?\])?\s*>\s*)*<(?:rss|(?:\w+:)?feed|rdf:rdf)[\s>]`)
-	htmlStart  = pattern(`(?is)^(?:<\?.*?\?>\s*|<!--.*?-->\s*)*<(?:!doctype\s+html|html|head|body|meta|table)[\s>]`)
-	jsonStart  = pattern(`^(?:\[\s*)?\{\s*"(?:[^"\\]|\\.)*"\s*:|^\[\s*\]$`)
+	headerLine    = pattern(`^([!-9;-~]+):`)
+	feedStart     = pattern(`(?is)^(?:<\?.*?\?>\s*|<!--.*?-->\s*|<!doctype[^>\[]*(?:\[.*?\])?\s*>\s*)*<(?:rss|(?:\w+:)?feed|rdf:rdf)[\s>]`)
+	htmlStart     = pattern(`(?is)^(?:<\?.*?\?>\s*|<!--.*?-->\s*)*<(?:!doctype\s+html|html|head|body|meta|table)[\s>]`)
+	jsonFeedStart = pattern(`(?s)^\{.*"version"\s*:\s*"https?:\\?/\\?/jsonfeed\.org`)
+	jsonStart     = pattern(`^(?:\[\s*)?\{\s*"(?:[^"\\]|\\.)*"\s*:|^\[\s*\]$`)
 )
 
 func (s *source) hasExt(exts string) bool {
@@ -45,7 +46,9 @@ func (s *source) check() (stream, error) {
 		return s.checkGzip()
 	case starts("\xd0\xcf\x11\xe0"):
 		return nil, errors.New("this is an old binary Office file (.xls, .doc, .msg) or has a password; save it as .xlsx, .csv or .eml without one")
-	case starts("%PDF-", "\x89PNG", "\xff\xd8\xff", "GIF87a", "GIF89a", `{\rtf`):
+	case starts("%PDF-"), s.hasExt(".pdf") && strings.Contains(head, "%PDF-"):
+		return s.checkPDF()
+	case starts("\x89PNG", "\xff\xd8\xff", "GIF87a", "GIF89a", `{\rtf`):
 		return nil, errBinary
 	case starts("OggS\x00", "fLaC\x00", "ID3\x03", "ID3\x04"), s.hasExt(".ogg .oga .opus .mp3 .mpga .m4a .wav .flac .aac .amr .webm"):
 		return s.checkVoice()
@@ -70,15 +73,15 @@ func (s *source) checkText() (stream, error) {
 	case head == "" && short:
 		return s.empty()
 	case s.hasExt(".md .markdown .mdx"):
-		return s.checked("markdown", s.document(plainDocument))
-	case feedStart().MatchString(head):
-		return s.checked("feed", s.feed)
+		return s.checkDocument("markdown")
+	case feedStart().MatchString(head), jsonFeedStart().MatchString(head):
+		return s.checkFeed()
 	case htmlStart().MatchString(head) && namedTable:
 		return s.checkHTMLTable()
 	case htmlStart().MatchString(head), s.hasExt(".html .htm .xhtml"):
-		return s.checked("html", s.document(htmlDocument))
+		return s.checkDocument("html")
 	case strings.HasPrefix(head, "<?xml"), s.hasExt(".xml .rss .atom"):
-		return s.checked("feed", s.feed)
+		return s.checkFeed()
 	case jsonStart().MatchString(head):
 		return s.checkJSON()
 	case s.hasExt(".eml"):
@@ -95,12 +98,12 @@ func (s *source) checkText() (stream, error) {
 	case s.hasExt(".json .jsonl .ndjson"):
 		return s.checkJSON()
 	}
-	return s.checked("text", s.document(plainDocument))
+	return s.checkDocument("text")
 }
 
 func (s *source) empty() (stream, error) {
 	s.warn(0, "the file is empty")
-	return s.checked("empty", func(func(Item) error) error { return nil })
+	return s.checked("empty", streamOf())
 }
 
 func peek(r io.Reader, err error) (string, error) {
@@ -137,8 +140,4 @@ func (s *source) isMail(head string) bool {
 		return from+transport+others > 0
 	}
 	return !s.hasExt(".md") && (from > 0 && transport > 0 || transport > 1 || from > 0 && others > 1 && !s.hasExt(".txt"))
-}
-
-func unixLines(text string) string {
-	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
 }

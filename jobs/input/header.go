@@ -141,3 +141,38 @@ func outranks(rec, earlier record, usual int, afterGap bool) bool {
 	}
 	return earlier.isProse() && !rec.isProse() && rec.used() >= usual && (afterGap || known > knownBefore || earlier.hasData())
 }
+
+// extraHeaderRows counts the rows right below the header, rows[0], that also describe
+// the columns. Survey tools put the questions or their ids there.
+func extraHeaderRows(rows []record) int {
+	const most = 2
+
+	extra := 0
+	for i := 1; i < min(len(rows), most+1); i++ {
+		if rows[i].hasAddress() {
+			break
+		}
+		if rows[i].describesColumns(rows[0]) {
+			extra = i
+		}
+	}
+	return extra
+}
+
+func (r record) describesColumns(header record) bool {
+	isImportID := func(cell string) bool { return strings.HasPrefix(cell, `{"ImportId":`) }               // Qualtrics
+	isAnswerKind := func(cell string) bool { return cell == "Response" || cell == "Open-Ended Response" } // SurveyMonkey
+	if r.count(isImportID) > 0 || r.indent() > 0 && r.count(isAnswerKind) > 0 {
+		return true
+	}
+
+	// The same labels, spelt another way: "First Name" below "firstname".
+	letters := func(cell string) string { return strings.ReplaceAll(FieldName(cell), "_", "") }
+	same := 0
+	for i, cell := range r.cells[:min(len(r.cells), len(header.cells))] {
+		if letters(cell) != "" && letters(cell) == letters(header.cells[i]) {
+			same++
+		}
+	}
+	return same >= 2 && !r.hasData()
+}

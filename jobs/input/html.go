@@ -8,56 +8,107 @@ import (
 	"strconv"
 	"strings"
 
+	"codeberg.org/readeck/go-readability/v2"
+	"codeberg.org/readeck/go-readability/v2/render"
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 )
+
+var blankLines = pattern(`\n{3,}`)
 
 func parseHTML(content string) (*html.Node, error) {
 	root, err := html.Parse(strings.NewReader(content))
 	if err != nil {
 		return nil, fmt.Errorf("the HTML is beyond the limit for nesting (%w); save it as text", err)
 	}
+
+	for _, n := range slices.Collect(root.Descendants()) {
+		if isHidden(n) {
+			n.Parent.RemoveChild(n)
+		}
+	}
 	return root, nil
 }
 
-func elements(root *html.Node, kind atom.Atom) []*html.Node {
+// isHidden reports an element that a reader would not see, and so the model must not.
+func isHidden(n *html.Node) bool {
+	if n.DataAtom == atom.Html || n.DataAtom == atom.Body {
+		return false // some pages hide all until a script has run
+	}
+	return n.DataAtom == atom.Noscript || n.DataAtom == atom.Template ||
+		slices.ContainsFunc(n.Attr, func(attr html.Attribute) bool { return attr.Key == "hidden" }) ||
+		strings.Contains(strings.ReplaceAll(attribute(n, "style"), " ", ""), "display:none")
+}
+
+// elements returns those of the given kinds below root, in the document's order.
+func elements(root *html.Node, kinds ...atom.Atom) []*html.Node {
 	var found []*html.Node
 	for n := range root.Descendants() {
-		if n.DataAtom == kind && n.Namespace == "" {
+		if n.Namespace == "" && slices.Contains(kinds, n.DataAtom) {
 			found = append(found, n)
 		}
 	}
 	return found
 }
 
-func attribute(n *html.Node, name string) (string, bool) {
-	for _, attr := range n.Attr {
-		if attr.Key == name {
-			return attr.Val, true
-		}
+func removeElements(root *html.Node, kinds ...atom.Atom) {
+	for _, n := range elements(root, kinds...) {
+		n.Parent.RemoveChild(n)
 	}
-	return "", false
 }
 
-// htmlDocument returns a page's title and the text of its article, without menus.
+func attribute(n *html.Node, name string) string {
+	for _, attr := range n.Attr {
+		if attr.Key == name {
+			return attr.Val
+		}
+	}
+	return ""
+}
+
+// firstText returns the text of the first element of a kind.
+func firstText(root *html.Node, kind atom.Atom) string {
+	found := elements(root, kind)
+	if len(found) == 0 {
+		return ""
+	}
+	return oneLine(render.InnerText(found[0]))
+}
+
+// htmlDocument returns the title and the text of a page's article.
 func htmlDocument(content string) (title, text string, err error) {
 	root, err := parseHTML(content)
 	if err != nil {
 		return "", "", err
 	}
-	for _, n := range slices.Concat(elements(root, atom.Title), elements(root, atom.H1)) {
-		title = cmp.Or(title, textOf(n))
+	removeElements(root, atom.Nav)
+	title = cmp.Or(firstText(root, atom.Title), firstText(root, atom.H1))
+
+	// A page may say itself where its content is.
+	if mains := elements(root, atom.Main); len(mains) == 1 && trim(render.InnerText(mains[0])) != "" {
+		keepOnly(mains[0])
 	}
-	for _, n := range elements(root, atom.Nav) {
-		n.Parent.RemoveChild(n)
+
+	article, err := readability.FromDocument(root, nil)
+	if err == nil && article.Node != nil {
+		title = cmp.Or(article.Title(), title)
+		text = textOf(article.Node)
 	}
-	for _, kind := range []atom.Atom{atom.Main, atom.Article} {
-		// A lone article may be only a teaser beside the page's text.
-		if found := elements(root, kind); len(found) == 1 && (kind == atom.Main || 3*len(textOf(found[0])) > len(textOf(root))) {
-			root = found[0]
+	if text == "" {
+		text = textOf(root) // a page that is no article
+	}
+	return title, text, nil
+}
+
+// keepOnly removes all that stands beside an element in the page's body.
+func keepOnly(element *html.Node) {
+	for n := element; n.Parent != nil && n.DataAtom != atom.Body; n = n.Parent {
+		for _, sibling := range slices.Collect(n.Parent.ChildNodes()) {
+			if sibling != n && sibling.DataAtom != atom.Script { // a script may hold the title, as JSON-LD
+				n.Parent.RemoveChild(sibling)
+			}
 		}
 	}
-	return title, textOf(root), nil
 }
 
 // htmlText returns all the text of a mail or a feed entry.
@@ -76,14 +127,20 @@ func htmlOutline(content string) (title, text string) {
 	if err != nil {
 		return "", content // nested beyond the parser's limit
 	}
-	for _, n := range elements(root, atom.Title) {
-		title = cmp.Or(title, textOf(n))
+	title = firstText(root, atom.Title)
+
+	removeElements(root, atom.Nav, atom.Select)
+	for _, heading := range elements(root, atom.H1, atom.H2, atom.H3, atom.H4, atom.H5, atom.H6) {
+		level := int(heading.Data[1] - '0')
+		putBeforeText(heading, strings.Repeat("#", level)+" ")
+	}
+	for _, cell := range elements(root, atom.Td, atom.Th) {
+		appendText(cell, " | ")
 	}
 
-	page := layout{outline: true}
 	var lines []string
-	for line := range strings.Lines(page.render(root)) {
-		line = strings.TrimSuffix(strings.Join(strings.Fields(line), " "), " |")
+	for line := range strings.Lines(textOf(root)) {
+		line = strings.TrimSuffix(oneLine(line), " |")
 		if strings.Trim(line, "#-| ") != "" {
 			lines = append(lines, line)
 		}
@@ -91,114 +148,53 @@ func htmlOutline(content string) (title, text string) {
 	return title, strings.Join(lines, "\n")
 }
 
-// textOf lays out what a browser would show of n's children.
-func textOf(n *html.Node) string {
-	var page layout
-	return page.render(n)
-}
+// textOf returns what a browser would show of root, as plain text, so that a
+// quotation from it is found again. It changes the tree.
+func textOf(root *html.Node) string {
+	removeElements(root, atom.Title)
+	for _, item := range elements(root, atom.Li) {
+		putBeforeText(item, "- ")
+	}
 
-func (l *layout) render(n *html.Node) string {
-	for child := range n.ChildNodes() {
-		l.add(child, false)
-	}
-	return trim(l.text.String())
-}
-
-// layout turns HTML into text, for files and for web pages.
-type layout struct {
-	outline bool // mark headings and cells, and leave out menus
-
-	text   strings.Builder
-	breaks int // line ends owed before the next word
-	space  bool
-}
-
-func (l *layout) write(text string) {
-	if l.breaks > 0 {
-		l.text.WriteString("\n\n"[:min(l.breaks, 2)])
-	} else if l.space {
-		l.text.WriteByte(' ')
-	}
-	l.breaks, l.space = 0, false
-	l.text.WriteString(text)
-}
-
-func (l *layout) add(n *html.Node, verbatim bool) {
-	if n.Type == html.TextNode {
-		l.addText(n.Data, verbatim)
-		return
-	}
-	style, _ := attribute(n, "style")
-	if _, hidden := attribute(n, "hidden"); hidden || strings.Contains(strings.ReplaceAll(style, " ", ""), "display:none") {
-		return
-	}
-	if l.outline && (n.DataAtom == atom.Nav || n.DataAtom == atom.Select) {
-		return
-	}
-	around := 0
-	switch n.DataAtom {
-	case atom.Head, atom.Title, atom.Script, atom.Style, atom.Noscript, atom.Template, atom.Svg, atom.Iframe:
-		return
-	case atom.Br:
-		l.breaks++
-	case atom.Td, atom.Th:
-		l.space = true
-	case atom.P, atom.H1, atom.H2, atom.H3, atom.H4, atom.H5, atom.H6, atom.Blockquote, atom.Pre, atom.Ul, atom.Ol, atom.Table, atom.Hr:
-		around = 2
-	case atom.Div, atom.Li, atom.Tr, atom.Dt, atom.Dd, atom.Section, atom.Article, atom.Header, atom.Footer, atom.Aside,
-		atom.Main, atom.Nav, atom.Figure, atom.Figcaption, atom.Caption, atom.Address, atom.Form, atom.Center, atom.Summary:
-		around = 1
-	}
-	l.breaks = max(l.breaks, around)
-	switch n.DataAtom {
-	case atom.Li:
-		l.write("- ")
-	case atom.H1, atom.H2, atom.H3, atom.H4, atom.H5, atom.H6:
-		if l.outline {
-			l.write(strings.Repeat("#", int(n.Data[1]-'0')) + " ")
-		}
-	}
-	start := l.text.Len()
-	for child := range n.ChildNodes() {
-		l.add(child, verbatim || n.DataAtom == atom.Pre)
-	}
 	// In a form mail, the lead's address may stand only in a link.
-	href, _ := attribute(n, "href")
-	if to, ok := strings.CutPrefix(href, "mailto:"); ok {
-		if to, _, _ = strings.Cut(to, "?"); !strings.Contains(l.text.String()[start:], to) {
-			l.addText(" ("+to+")", false)
+	for _, link := range elements(root, atom.A) {
+		to, isMail := strings.CutPrefix(attribute(link, "href"), "mailto:")
+		to, _, _ = strings.Cut(to, "?")
+		if isMail && !strings.Contains(render.InnerText(link), to) {
+			appendText(link, " ("+to+")")
 		}
 	}
-	if l.outline && (n.DataAtom == atom.Td || n.DataAtom == atom.Th) {
-		l.addText(" | ", false)
+
+	// InnerText starts a line where a block begins, but not where it ends.
+	for _, block := range elements(root, atom.P, atom.Div, atom.Blockquote, atom.Pre, atom.Ul, atom.Ol, atom.Dl, atom.Table,
+		atom.H1, atom.H2, atom.H3, atom.H4, atom.H5, atom.H6, atom.Section, atom.Article, atom.Header, atom.Footer,
+		atom.Aside, atom.Main, atom.Nav, atom.Figure, atom.Address, atom.Form, atom.Summary) {
+		block.AppendChild(&html.Node{Type: html.ElementNode, Data: block.Data})
 	}
-	l.breaks = max(l.breaks, around)
+
+	text := strings.ReplaceAll(render.InnerText(root), "\u00A0", " ")
+	return trim(blankLines().ReplaceAllString(text, "\n\n"))
 }
 
-func (l *layout) addText(text string, verbatim bool) {
-	if verbatim {
-		l.write(text)
-		return
+// putBeforeText puts a mark before an element's first word, however deep that is.
+func putBeforeText(element *html.Node, mark string) {
+	for n := range element.Descendants() {
+		if n.Type == html.TextNode && trim(n.Data) != "" {
+			n.Data = mark + n.Data
+			return
+		}
 	}
-	// The dots keep the spaces at both ends.
-	words := strings.Join(strings.Fields("."+text+"."), " ")
-	words = words[1 : len(words)-1]
-	l.space = l.space || strings.HasPrefix(words, " ")
-	if inner := strings.Trim(words, " "); inner != "" {
-		l.write(inner)
-		l.space = strings.HasSuffix(words, " ")
-	}
+}
+
+func appendText(element *html.Node, text string) {
+	element.AppendChild(&html.Node{Type: html.TextNode, Data: text})
 }
 
 // checkHTMLTable reads the web page that some CRMs export under the name .xls.
 // A row's line is its number in the table.
 func (s *source) checkHTMLTable() (stream, error) {
 	s.found.Format = "html table"
-	r, err := s.text()
-	if err != nil {
-		return nil, err
-	}
-	content, err := readAll(r, "a table saved as HTML")
+	content, err := s.readText("a table saved as HTML", maxItem)
 	if err != nil {
 		return nil, err
 	}
@@ -206,21 +202,18 @@ func (s *source) checkHTMLTable() (stream, error) {
 	if err != nil {
 		return nil, err
 	}
-	rows := elements(root, atom.Tr)
+
+	var rows []record
+	for i, row := range elements(root, atom.Tr) {
+		rows = append(rows, record{line: i + 1, cells: htmlCells(row)})
+	}
 	if len(rows) == 0 {
 		return nil, errors.New("this is a web page and not a table, perhaps a login or error page; download the export again")
 	}
+
 	t, err := s.findTable(func(yield func(record) error) error {
-		for i, row := range rows {
-			rec := record{line: i + 1}
-			for cell := range row.ChildNodes() {
-				if (cell.DataAtom == atom.Td || cell.DataAtom == atom.Th) && len(rec.cells) < maxColumns {
-					span, _ := attribute(cell, "colspan")
-					columns, _ := strconv.Atoi(span)
-					rec.cells = append(append(rec.cells, textOf(cell)), make([]string, min(max(columns, 1), 100)-1)...)
-				}
-			}
-			if err := yield(rec); err != nil {
+		for _, row := range rows {
+			if err := yield(row); err != nil {
 				return err
 			}
 		}
@@ -230,4 +223,21 @@ func (s *source) checkHTMLTable() (stream, error) {
 		return nil, err
 	}
 	return t.items, t.check()
+}
+
+func htmlCells(row *html.Node) []string {
+	const maxSpan = 100
+
+	var cells []string
+	for cell := range row.ChildNodes() {
+		if cell.DataAtom != atom.Td && cell.DataAtom != atom.Th || len(cells) >= maxColumns {
+			continue
+		}
+		cells = append(cells, textOf(cell))
+		span, _ := strconv.Atoi(attribute(cell, "colspan"))
+		for range min(span, maxSpan) - 1 {
+			cells = append(cells, "")
+		}
+	}
+	return cells
 }

@@ -4,14 +4,14 @@
 package input
 
 import (
-	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
+	"github.com/dustin/go-humanize/english"
 	"golang.org/x/text/unicode/norm"
 )
 
@@ -19,8 +19,8 @@ import (
 const (
 	maxFile     = 1 << 30  // a file, or all that an archive unpacks to
 	maxItem     = 8 << 20  // a row, JSON object, feed entry, document or mail text
-	maxHeld     = 64 << 20 // what must be in memory at once: a workbook's shared texts
-	maxNesting  = 64       // JSON, XML and MIME
+	maxHeld     = 64 << 20 // what must be in memory at once: a mail, a feed or a packed workbook
+	maxNesting  = 64       // JSON and MIME
 	maxColumns  = 16384
 	maxNames    = 1 << 20 // the field names of one JSON object, which nesting multiplies
 	maxMembers  = 10000
@@ -73,7 +73,9 @@ func (d Detected) String() string {
 	if d.HeaderLine > 0 {
 		parts = append(parts, fmt.Sprintf("header on line %d", d.HeaderLine))
 	}
-	text := strings.Join(append(parts, plural(d.Items, "item")), ", ")
+	parts = append(parts, english.Plural(d.Items, "item", ""))
+
+	text := strings.Join(parts, ", ")
 	if len(d.Fields) > 0 {
 		text += "; fields: " + strings.Join(d.Fields, ", ")
 	}
@@ -83,106 +85,27 @@ func (d Detected) String() string {
 	return text
 }
 
-// stream passes a file's items to yield. Each call starts from the beginning.
-type stream func(yield func(Item) error) error
-
-// source is a file, or a member of an archive.
-type source struct {
-	path   string // for items and messages
-	name   string // whose extension hints at the format
-	size   int64
-	open   func() (io.Reader, error)
-	at     io.ReaderAt // nil inside an archive
-	found  *Detected
-	decode func(io.Reader) io.Reader // to UTF-8; set by findEncoding
-}
-
-// checked runs items once without a taker, to find any damage and to count.
-func (s *source) checked(format string, items stream) (stream, error) {
-	s.found.Format = format
-	seen := map[string]bool{}
-	ids := newSharedIDs()
-	return items, items(func(item Item) error {
-		s.found.Items++
-		ids.check(s, item)
-		for _, name := range item.Names {
-			if !seen[name] && len(seen) < maxColumns {
-				seen[name] = true
-				s.found.Fields = append(s.found.Fields, name)
-			}
-		}
-		return nil
-	})
-}
-
-// item makes an item of names and values in turn.
-func (s *source) item(kind string, line int, pairs ...string) Item {
-	item := Item{Type: kind, Path: s.path, Line: line, Fields: make(map[string]string, len(pairs)/2)}
-	for pair := range slices.Chunk(pairs, 2) {
-		item.Names = append(item.Names, pair[0])
-		item.Fields[pair[0]] = trim(pair[1])
-	}
-	return item
-}
-
-func (s *source) warn(line int, format string, args ...any) {
-	s.found.warn(place(s.path, line) + fmt.Sprintf(format, args...))
-}
-
 func (d *Detected) warn(text string) {
 	if len(d.Warnings) < maxWarnings && !slices.Contains(d.Warnings, text) {
 		d.Warnings = append(d.Warnings, text)
 	}
 }
 
-// fault is a file's damage. Its path is filled in on the way out.
-type fault struct {
-	path  string
-	line  int
-	cause error
-}
-
-func (f *fault) Error() string { return place(f.path, f.line) + f.cause.Error() }
-func (f *fault) Unwrap() error { return f.cause }
-
-func faultf(line int, format string, args ...any) error {
-	return &fault{line: line, cause: fmt.Errorf(format, args...)}
-}
-
-func tooLarge(line int, what string, limit int) error {
-	return faultf(line, "%s is larger than the limit of %d MiB; split it", what, limit>>20)
-}
-
-func tooDeep(line int) error {
-	return faultf(line, "it is nested deeper than the limit of %d levels; flatten it", maxNesting)
-}
-
-func located(path string, err error) error {
-	if err == nil {
-		return nil
+// add counts in one more sheet or member of an archive.
+func (d *Detected) add(part Detected) {
+	d.Items += part.Items
+	if d.HeaderLine == 0 {
+		d.HeaderLine = part.HeaderLine
 	}
-	f, ok := errors.AsType[*fault](err)
-	if !ok {
-		return &fault{path: path, cause: err}
+	known := d.Fields
+	for _, name := range part.Fields {
+		if len(d.Fields) < maxColumns && !slices.Contains(known, name) {
+			d.Fields = append(d.Fields, name)
+		}
 	}
-	if f.path == "" {
-		f.path = path
+	for _, warning := range part.Warnings {
+		d.warn(warning)
 	}
-	return f
-}
-
-func place(path string, line int) string {
-	if line > 0 {
-		return fmt.Sprintf("%s:%d: ", path, line)
-	}
-	return path + ": "
-}
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }
 
 // FieldName returns the name that a header gives its field: in lower case, with
@@ -220,15 +143,18 @@ func fieldNames(headers []string) []string {
 			uses[base]++
 			name = base + "_" + strconv.Itoa(uses[base])
 		}
-		uses[name], names[i] = 1, name
+		uses[name] = 1
+		names[i] = name
 	}
 	return names
 }
 
 // trim removes outer spaces, the invisible ones of pasted text too.
 func trim(s string) string {
-	if n := len(s); n == 0 || s[0] > ' ' && s[0] < 0x80 && s[n-1] > ' ' && s[n-1] < 0x80 {
-		return s
+	if s == "" || isVisibleASCII(s[0]) && isVisibleASCII(s[len(s)-1]) {
+		return s // as most cells are
 	}
 	return strings.TrimFunc(s, func(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' || r == '\u200B' })
 }
+
+func isVisibleASCII(b byte) bool { return b > ' ' && b < utf8.RuneSelf }

@@ -141,7 +141,7 @@ func TestDocuments(t *testing.T) {
 
 func TestFeeds(t *testing.T) {
 	wantItems(t, []sampleFile{
-		{"feed", `<?xml version="1.0" encoding="ISO-8859-1"?><rss xmlns:c="c" xmlns:m="m"><channel><title>Blog</title><item><m:title>No</m:title>` +
+		{"feed", `<?xml version="1.0" encoding="ISO-8859-1"?><rss xmlns:c="http://purl.org/rss/1.0/modules/content/" xmlns:m="m"><channel><title>Blog</title><item><m:title>No</m:title>` +
 			"<title>Q&A caf\xe9</title><link>https://example.com/1</link><description>Short</description><m:content url='x'/>" +
 			`<c:encoded><![CDATA[<p>Long&nbsp;one</p>]]></c:encoded><pubDate>Mon, 02 Mar 2026 10:00:00 GMT</pubDate></item></channel></rss>`,
 			"id=https://example.com/1 link=https://example.com/1 title=Q&A café text=Long one date=2026-03-02T10:00:00Z"},
@@ -162,8 +162,8 @@ func TestMail(t *testing.T) {
 				"message_id=<1@example.com> text=Grüße, write (z@example.com) reply_address=zoe@example.com"},
 		{"a.EML", from + "Content-Type: multipart/mixed; boundary=a\n\n--a\nContent-Type: multipart/alternative; boundary=b\n\n" +
 			"--b\nContent-Transfer-Encoding: base64\n\nWm/Dqw==\n--b\nContent-Type: text/html\n\n<p>other\n--b--\n" +
-			"--a\nContent-Type: application/pdf; name=x.pdf\n\n%PDF\n--a\nContent-Type: message/rfc822\n\nFrom: b@example.com\nSubject: S\n\nInner\n--a--\n",
-			fields + "text=Zoë\n\nForwarded message\nFrom: b@example.com\nSubject: S\n\nInner" + reply + " attachments=x.pdf"},
+			"--a\nContent-Type: application/octet-stream; name=x.bin\n\n\x00\x01\n--a\nContent-Type: message/rfc822\n\nFrom: b@example.com\nSubject: S\n\nInner\n--a--\n",
+			fields + "text=Zoë\n\nForwarded message\nFrom: b@example.com\nSubject: S\n\nInner" + reply + " attachments=x.bin unread_attachments=x.bin (its format cannot be read)"},
 		{"a.eml", from + "Auto-Submitted: auto-replied\nList-Id: <news.example.com>\nContent-Type: text/plain; charset=iso-2022-jp\n\n\x1b$B$\"\x1b(B",
 			fields + "text=あ" + reply + " auto_submitted=auto-replied mailing_list=<news.example.com>"},
 		{"a.eml", from + "Content-Type: text/plain; charset=unheard-of; format=flowed\n\nZo\xeb \nwrote", fields + "text=Zoë wrote" + reply},
@@ -172,7 +172,19 @@ func TestMail(t *testing.T) {
 	})
 }
 
-// workbookOf is written by another library, so that it tests our reader.
+func workbookWith(t *testing.T, fill func(*excelize.File) error) string {
+	t.Helper()
+	book := excelize.NewFile()
+	defer book.Close()
+
+	fillErr := fill(book)
+	buf, err := book.WriteToBuffer()
+	if err := errors.Join(fillErr, err); err != nil {
+		t.Fatal(err)
+	}
+	return buf.String()
+}
+
 func workbookOf(t *testing.T) string {
 	book := excelize.NewFile()
 	defer book.Close()
@@ -220,7 +232,6 @@ func TestDamageYieldsNothing(t *testing.T) {
 		{"a.csv", rows + "Bo,Jr,bo@example.com\n", ":1001: the row has 3 values"},
 		{"a.csv", rows + "Bo,\x00\x00", ":1001: the text holds a zero byte"},
 		{"a.csv", "name\nZoë\nZo\xeb\n", ":3: this line is not UTF-8"},
-		{"a.csv", "name\n" + strings.Repeat("\xd1\xee\xe2\xe0\n", 9), ":2: the text is not UTF-8"},
 		{"a.csv", "\xff\xfea\x00b", ": this UTF-16LE file ends"},
 		{"a.csv", "Ana,ana@example.com\nBo,bo@example.com\n", ":1: the first row holds"},
 		{"a.csv", "a,b;c\n1,2;3\n", ":1: both"},
@@ -235,14 +246,14 @@ func TestDamageYieldsNothing(t *testing.T) {
 		{"a.jsonl", "{\"a\": 1}\n{\"a\": 2\n{\"a\": 3}\n", ":2: the JSON is damaged"},
 		{"a.rss", "<rss><channel>\n<item><title>a</title></item>\n<item>", ":3: the feed is damaged"},
 		{"a.xml", "<orders/>", ":1: this XML is <orders>"},
-		{"a.eml", "From: a@example.com\nContent-Type: multipart/mixed; boundary=a\n\n--a\n\nHel", ":1: the mail is damaged"},
 		{"a.eml", "Hello there", ":1: this is not a mail"},
 		{"a.md", strings.Repeat("x", maxItem+1), ": the document is larger"},
 		{"a.html", strings.Repeat("<div>", 5000), ": the HTML is beyond"},
 		{"a.xlsx", book[:len(book)/2], ": the file is damaged or cut short"},
 		{"a.xlsx", zipped(t, "xl/workbook.xml", strings.Repeat(" ", maxHeld+1)), ": it unpacks to more"},
 		{"a.xls", "\xd0\xcf\x11\xe0", ": this is an old binary Office file"},
-		{"a.pdf", "%PDF-1.7", ": not a format"},
+		{"a.pdf", "%PDF-1.7", ": the PDF is damaged"},
+		{"a.png", "\x89PNG", ": not a format"},
 		{"a.zip", zipped(t, "a.csv", rows, "b.csv", "a,b\n\"1"), "/b.csv:2: a quote opens"},
 		{"a.zip", zipped(t, "b.zip", zipped(t, "a.csv", rows)), "/b.zip: an archive inside"},
 	} {

@@ -271,3 +271,21 @@ func depthOf(value []byte) int {
 	}
 	return deepest
 }
+
+// meter bounds what the decoder may read for one value, and counts lines.
+type meter struct {
+	r     io.Reader
+	used  int // bytes since the reader last set it to 0
+	lines int
+}
+
+func (m *meter) Read(p []byte) (int, error) {
+	if m.used > maxItem {
+		return 0, tooLarge(m.lines+1, "an entry", maxItem)
+	}
+
+	n, err := m.r.Read(p)
+	m.used += n
+	m.lines += bytes.Count(p[:n], []byte("\n"))
+	return n, err
+}

@@ -19,6 +19,7 @@ type File struct {
 	Path    string // relative to the workdir; absolute for an absolute glob outside it
 	Size    int64
 	ModTime time.Time
+	Options Options // the caller may set them before it reads
 
 	root, name string // it is opened as name under root, and never outside
 	err        error  // why it cannot be read

@@ -1,254 +1,292 @@
 package input
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
-	"mime"
 	"net/mail"
 	"strings"
+	"unicode/utf8"
 
-	"github.com/emersion/go-message"
-	"golang.org/x/text/transform"
+	"github.com/jhillyerd/enmime/v2"
+	"github.com/jhillyerd/enmime/v2/mediatype"
 )
 
 var (
 	bareAddress = pattern(`[^\s<>"',;:()]+@[^\s<>"',;:()]+`)
-	mboxStart   = pattern(`^From \S+ +[A-Z][a-z]{2},? `)
+	quotedWord  = pattern(`=\?[^?\s]+\?[Qq]\?[^?]*\?=`)
+	flowedType  = pattern(`(?i)format="?flowed`)
+	delspType   = pattern(`(?i)delsp="?yes`)
 )
 
 func (s *source) checkMail(head string) (stream, error) {
-	if !strings.HasPrefix(head, "From ") {
-		return s.checked("mail", func(yield func(Item) error) error {
-			r, err := s.open()
-			if err != nil {
-				return err
-			}
-			return s.mail(r, 0, yield)
-		})
+	if strings.HasPrefix(head, "From ") {
+		return s.checked("mbox", s.mboxItems)
 	}
-	return s.checked("mbox", func(yield func(Item) error) error {
-		r, err := s.open()
-		box := &mbox{in: bufio.NewReader(r)}
-		for err == nil && box.next() {
-			err = s.mail(box, box.line, yield)
-		}
-		return cmp.Or(err, box.err)
-	})
-}
 
-// mbox reads as one mail, up to the "From " line that starts the next.
-type mbox struct {
-	in      *bufio.Reader
-	line    int
-	pending []byte
-	midLine bool
-	err     error
-}
-
-func (m *mbox) next() bool {
-	_, m.err = io.Copy(io.Discard, m)
-	_, err := m.in.ReadSlice('\n')
-	m.line++
-	return m.err == nil && err == nil
-}
-
-func (m *mbox) Read(p []byte) (int, error) {
-	if len(m.pending) == 0 {
-		if ahead, _ := m.in.Peek(200); !m.midLine && bytes.HasPrefix(ahead, []byte("From ")) && (m.line == 0 || mboxStart().Match(ahead)) {
-			return 0, io.EOF
-		}
-		line, err := m.in.ReadSlice('\n')
-		if len(line) == 0 {
-			return 0, err
-		}
-		if !m.midLine && bytes.HasPrefix(line, []byte(">From ")) {
-			line = line[1:]
-		}
-		if m.pending, m.midLine = line, err != nil; !m.midLine {
-			m.line++
-		}
+	s.found.Format = "mail"
+	r, err := s.open()
+	if err != nil {
+		return nil, err
 	}
-	n := copy(p, m.pending)
-	m.pending = m.pending[n:]
-	return n, nil
+	item, err := s.mailItem(r, 0)
+	if err != nil {
+		return nil, err
+	}
+	return s.checked("mail", streamOf(item))
 }
 
-func (s *source) mail(r io.Reader, line int, yield func(Item) error) error {
-	in := bufio.NewReader(transform.NewReader(r, &lineEnds{}))
-	for ahead, _ := in.Peek(1); string(ahead) == "\n"; ahead, _ = in.Peek(1) {
-		_, _ = in.Discard(1) // it is buffered
+// mailItem reads one mail. line is where it starts in an mbox, and otherwise 0.
+func (s *source) mailItem(r io.Reader, line int) (Item, error) {
+	raw, err := readAll(r, "the mail", maxHeld)
+	if err != nil {
+		return Item{}, err
 	}
-	var body letter
-	msg, err := message.Read(in)
-	text, err := body.read(msg, err, 0)
-	if _, ok := errors.AsType[*fault](err); ok {
-		return err
+	m := &mailReader{src: s, line: line}
+	root, err := m.parse(raw)
+	if err != nil {
+		return Item{}, err
+	}
+	text, err := m.text(root, s.depth)
+	if err != nil {
+		return Item{}, err
+	}
+	if len(text) > maxItem {
+		return Item{}, tooLarge(line, "the mail's text", maxItem)
+	}
+
+	header := func(name string) string { return m.header(root, name) }
+	bounce := findBounce(root, text)
+	attached := m.readAttachments()
+	return s.item(Mail, line,
+		"from", m.mailboxes(root, "From"),
+		"reply_to", m.mailboxes(root, "Reply-To"),
+		"subject", header("Subject"),
+		"date", isoDate(header("Date")),
+		"message_id", header("Message-Id"),
+		"text", text+attached.text,
+		"to", m.mailboxes(root, "To"),
+		"reply_address", cmp.Or(m.address(root, "Reply-To"), m.address(root, "From")),
+		"in_reply_to", header("In-Reply-To"),
+		"references", cmp.Or(header("References"), header("In-Reply-To")),
+		"attachments", strings.Join(attached.names, "; "),
+		"unread_attachments", strings.Join(attached.unread, "; "),
+		"auto_submitted", autoSubmitted(root, bounce),
+		"mailing_list", cmp.Or(header("List-Id"), header("List-Unsubscribe"), bulkPrecedence(root.Header)),
+		"bounce", bounce.kind,
+		"bounce_recipient", bounce.recipient,
+		"bounce_message_id", bounce.messageID,
+	), nil
+}
+
+// mailReader walks the parts of one mail, and of the mails forwarded in it.
+type mailReader struct {
+	src         *source
+	line        int
+	attachments []*enmime.Part
+}
+
+func (m *mailReader) parse(raw []byte) (*enmime.Part, error) {
+	raw = bytes.TrimLeft(raw, bom+"\r\n")
+	if !bytes.Contains(raw, []byte("\n")) {
+		raw = bytes.ReplaceAll(raw, []byte("\r"), []byte("\n"))
+	}
+	raw = bytes.ReplaceAll(raw, []byte("\r\r\n"), []byte("\r\n"))
+	if mboxStart().Match(raw) { // a forwarded mail may keep the line from its mbox
+		_, raw, _ = bytes.Cut(raw, []byte("\n"))
+	}
+
+	parser := enmime.NewParser(
+		enmime.MaxMIMEParts(maxMembers),
+		enmime.SkipMalformedParts(true),
+		enmime.MultipartWOBoundaryAsSinglePart(true),
+		enmime.DisableCharacterDetection(true),
+		enmime.SetCustomParseMediaType(parseMediaType),
+		enmime.SetReadPartErrorPolicy(func(*enmime.Part, error) bool { return true }), // keep what there is of a damaged part
+	)
+	root, err := parser.ReadParts(bytes.NewReader(raw))
+	if _, tooMany := errors.AsType[*enmime.TooManyPartsError](err); tooMany {
+		return nil, faultf(m.line, "the mail has more than the limit of %d parts; split it", maxMembers)
 	}
 	if err != nil {
-		return faultf(max(line, 1), "the mail is damaged or cut short (%.200s); save it again", err)
+		return nil, faultf(max(m.line, 1), "the mail is damaged or cut short (%.200s); save it again", err)
 	}
-	get := func(name string) string { return decodeWords(msg.Header.Get(name)) }
-	from, replyTo := msg.Header.Get("From"), msg.Header.Get("Reply-To")
-	return yield(s.item(Mail, line,
-		"from", mailboxes(from), "reply_to", mailboxes(replyTo), "subject", get("Subject"), "date", isoDate(get("Date")),
-		"message_id", get("Message-Id"), "text", text,
-		"to", mailboxes(msg.Header.Get("To")), "reply_address", cmp.Or(addressIn(replyTo), addressIn(from)),
-		"references", cmp.Or(get("References"), get("In-Reply-To")), "attachments", strings.Join(body.attachments, "; "),
-		"auto_submitted", autoSubmitted(msg.Header), "mailing_list", cmp.Or(get("List-Id"), get("List-Unsubscribe"), bulk(msg.Header))))
-}
 
-// autoSubmitted is empty for mail that a person sent.
-func autoSubmitted(h message.Header) string {
-	kind, _, _ := h.ContentType()
-	switch value := strings.ToLower(h.Get("Auto-Submitted")); {
-	case kind == "multipart/report" || h.Get("Return-Path") == "<>" && value == "":
-		return "bounce"
-	case value != "" && value != "no":
-		return value
-	case h.Has("X-Autoreply") || h.Has("X-Autorespond") || strings.EqualFold(h.Get("Precedence"), "auto_reply"):
-		return "auto-replied"
-	}
-	return ""
-}
-
-func bulk(h message.Header) string {
-	if value := strings.ToLower(h.Get("Precedence")); value == "bulk" || value == "list" || value == "junk" {
-		return value
-	}
-	return ""
-}
-
-func wordDecoder() *mime.WordDecoder {
-	return &mime.WordDecoder{CharsetReader: func(label string, r io.Reader) (io.Reader, error) {
-		if enc := charsetNamed(label); enc != nil {
-			return enc.NewDecoder().Reader(r), nil
-		}
-		return r, nil
-	}}
-}
-
-// decodeWords returns a header as one line of UTF-8.
-func decodeWords(value string) string {
-	// Mail that says ISO-8859-1 means Windows-1252, whose quotes and euro sign it uses.
-	value = strings.NewReplacer("=?iso-8859-1?", "=?cp1252?", "=?ISO-8859-1?", "=?cp1252?").Replace(asUTF8(value))
-	if decoded, err := wordDecoder().DecodeHeader(value); err == nil {
-		value = asUTF8(decoded)
-	}
-	return strings.Join(strings.Fields(value), " ")
-}
-
-func parseAddresses(value string) []*mail.Address {
-	list, _ := (&mail.AddressParser{WordDecoder: wordDecoder()}).ParseList(asUTF8(value))
-	return list // empty when malformed: the callers then go by the text
-}
-
-// mailboxes writes an address header as "Name <address>", decoded.
-func mailboxes(value string) string {
-	var all []string
-	for _, a := range parseAddresses(value) {
-		switch name := decodeWords(a.Name); {
-		case name == "":
-			all = append(all, a.Address)
-		case strings.ContainsAny(name, `,;:<>@()[]"\`):
-			all = append(all, `"`+strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(name)+`" <`+a.Address+">")
-		default:
-			all = append(all, name+" <"+a.Address+">")
+	for _, problem := range root.Errors {
+		if problem.Name == enmime.ErrorMissingBoundary || problem.Name == enmime.ErrorMalformedChildPart {
+			m.src.warn(m.line, "the mail is damaged or cut short, so some of it may be missing")
 		}
 	}
-	return cmp.Or(strings.Join(all, ", "), decodeWords(value))
+	return root, nil
 }
 
-func addressIn(value string) string {
-	if list := parseAddresses(value); len(list) > 0 {
-		return list[0].Address
+// parseMediaType keeps a malformed type from costing the part. It also reads us-ascii
+// as UTF-8, which is what programs that name no charset send.
+func parseMediaType(value string) (kind string, params map[string]string, invalid []string, err error) {
+	kind, params, invalid, err = mediatype.Parse(value)
+	if err != nil {
+		kind, _, _ = strings.Cut(strings.ToLower(value), ";")
+		return strings.TrimSpace(kind), nil, nil, nil
 	}
-	return bareAddress().FindString(asUTF8(value))
-}
 
-// letter gathers what a mail's parts hold beside text.
-type letter struct {
-	attachments []string
-	size, parts int
-}
-
-// read returns a part's text. opened is the error that came with the part: for a
-// charset that go-message does not know, the bytes are ours to decode.
-func (l *letter) read(part *message.Entity, opened error, depth int) (string, error) {
-	if opened != nil && !message.IsUnknownCharset(opened) && !message.IsUnknownEncoding(opened) {
-		return "", opened
+	switch strings.ToLower(params["charset"]) {
+	case "us-ascii", "ascii":
+		params["charset"] = "utf-8"
 	}
+	return kind, params, invalid, nil
+}
+
+// text returns what a mail program would show of a part, and notes its attachments.
+func (m *mailReader) text(part *enmime.Part, depth int) (string, error) {
 	if depth > maxNesting {
-		return "", tooDeep(0)
+		return "", tooDeep(m.line)
 	}
-	if l.parts++; l.parts > maxMembers {
-		return "", faultf(0, "the mail has more than the limit of %d parts; split it", maxMembers)
-	}
-	kind, params, err := part.Header.ContentType()
-	if err != nil {
-		kind, _, _ = strings.Cut(strings.ToLower(kind), ";")
-	}
-	disposition, file, _ := part.Header.ContentDisposition()
+
+	kind := part.ContentType
+	inDigest := kind == "" && part.Parent != nil && part.Parent.ContentType == "multipart/digest"
 	switch {
-	case strings.HasPrefix(kind, "multipart/"):
-		return l.readParts(part, kind == "multipart/alternative", depth)
-	case kind == "message/rfc822":
-		inner, err := message.Read(part.Body)
-		text, err := l.read(inner, err, depth+1)
-		if err != nil {
-			return "", err
-		}
-		return "Forwarded message\nFrom: " + mailboxes(inner.Header.Get("From")) + "\nSubject: " + decodeWords(inner.Header.Get("Subject")) + "\n\n" + text, nil
-	case disposition == "attachment" || kind != "text/plain" && kind != "text/html" && kind != "text":
-		l.attachments = append(l.attachments, decodeWords(cmp.Or(file["filename"], params["name"], kind)))
+	case part.FirstChild != nil:
+		return m.textOfChildren(part, depth)
+	case kind == "message/rfc822", kind == "message/global", inDigest:
+		return m.forwardedText(part, depth)
+	case kind == "message/delivery-status", kind == "text/rfc822-headers", kind == "message/disposition-notification":
+		return "", nil // for programs: the report's first part says the same in words
+	case part.Disposition == "attachment", !isBodyType(kind):
+		m.attachments = append(m.attachments, part)
 		return "", nil
 	}
-	body := part.Body
-	if enc := charsetNamed(params["charset"]); enc != nil && message.IsUnknownCharset(opened) {
-		body = enc.NewDecoder().Reader(body)
-	}
-	text, err := readAll(body, "the mail's text")
-	if err != nil {
-		return "", err
-	}
-	if l.size += len(text); l.size > maxItem {
-		return "", tooLarge(0, "the mail's text", maxItem)
-	}
-	text = unixLines(asUTF8(text))
+
+	text := unixLines(m.src.decode(m.line, part.Content))
 	if kind == "text/html" {
 		return htmlText(text)
 	}
-	if strings.EqualFold(params["format"], "flowed") { // a line that ends in a space goes on
-		joint := " "
-		if strings.EqualFold(params["delsp"], "yes") {
-			joint = ""
-		}
-		text = strings.NewReplacer("\n-- \n", "\n-- \n", " \n>", " \n>", " \n", joint).Replace(text)
-	}
-	return trim(text), nil
+	return trim(joinFlowedLines(text, part.Header.Get("Content-Type"))), nil
 }
 
-// readParts joins the texts of the parts. Of alternatives it keeps the first,
-// which is the plainest, unless that only says to look at another.
-func (l *letter) readParts(whole *message.Entity, alternatives bool, depth int) (string, error) {
+func isBodyType(kind string) bool {
+	switch kind {
+	case "", "text", "text/plain", "text/html", "text/enriched":
+		return true
+	}
+	return strings.HasPrefix(kind, "multipart/") || !strings.Contains(kind, "/") // its parts or its type were not found
+}
+
+// textOfChildren joins the texts of a part's parts. Of alternatives it keeps the
+// first, which is the plainest, unless that only says to look at another.
+func (m *mailReader) textOfChildren(part *enmime.Part, depth int) (string, error) {
 	var texts []string
-	for reader := whole.MultipartReader(); reader != nil; {
-		part, err := reader.NextPart()
-		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a mail that was cut short
-			break
-		}
-		text, err := l.read(part, err, depth+1)
+	for child := part.FirstChild; child != nil; child = child.NextSibling {
+		text, err := m.text(child, depth+1)
 		switch {
 		case err != nil:
 			return "", err
 		case text == "":
-		case !alternatives || len(texts) == 0:
+		case part.ContentType != "multipart/alternative" || len(texts) == 0:
 			texts = append(texts, text)
 		case len(texts[0]) < 200 && strings.Contains(texts[0], "HTML") && !strings.Contains(text, "HTML"):
 			texts[0] = text
 		}
 	}
 	return strings.Join(texts, "\n\n"), nil
+}
+
+func (m *mailReader) forwardedText(part *enmime.Part, depth int) (string, error) {
+	inner, err := m.parse(part.Content)
+	if err != nil {
+		m.attachments = append(m.attachments, part) // it is then named as unread
+		return "", nil                              //nolint:nilerr // the mail around it is sound
+	}
+
+	text, err := m.text(inner, depth+1)
+	return "Forwarded message\nFrom: " + m.mailboxes(inner, "From") + "\nSubject: " + m.header(inner, "Subject") + "\n\n" + text, err
+}
+
+// joinFlowedLines undoes the wrapping of format=flowed, where a line that ends in a space goes on.
+func joinFlowedLines(text, contentType string) string {
+	if !flowedType().MatchString(contentType) {
+		return text
+	}
+
+	joint := " "
+	if delspType().MatchString(contentType) {
+		joint = ""
+	}
+	// The line before a signature, and one before a quoted line, stay as they are.
+	return strings.NewReplacer("\n-- \n", "\n-- \n", " \n>", " \n>", " \n", joint).Replace(text)
+}
+
+// rawHeader returns a header as UTF-8, with its encoded words still encoded.
+func (m *mailReader) rawHeader(part *enmime.Part, name string) string {
+	for key, values := range part.Header {
+		if strings.EqualFold(key, name) && len(values) > 0 { // enmime and net/textproto spell some keys differently
+			return m.src.decode(m.line, []byte(quotedWord().ReplaceAllStringFunc(values[0], quoteHighBytes)))
+		}
+	}
+	return ""
+}
+
+// quoteHighBytes mends an encoded word in which the sender left bytes unencoded.
+func quoteHighBytes(word string) string {
+	var mended strings.Builder
+	for _, b := range []byte(word) {
+		if b < utf8.RuneSelf {
+			mended.WriteByte(b)
+		} else {
+			fmt.Fprintf(&mended, "=%X", b)
+		}
+	}
+	return mended.String()
+}
+
+// header returns a header as one line of text.
+func (m *mailReader) header(part *enmime.Part, name string) string {
+	return decodeWords(m.rawHeader(part, name))
+}
+
+func decodeWords(value string) string {
+	// Mail that says ISO-8859-1 means Windows-1252, whose quotes and euro sign it uses.
+	value = strings.NewReplacer("=?iso-8859-1?", "=?cp1252?", "=?ISO-8859-1?", "=?cp1252?").Replace(value)
+
+	// An envelope is the only way to enmime's decoder that adds no quotes.
+	part := enmime.NewPart("text/plain")
+	part.Header.Set("Subject", value)
+	envelope, err := enmime.EnvelopeFromPart(part)
+	if err == nil {
+		value = envelope.GetHeader("Subject")
+	}
+	return oneLine(strings.ToValidUTF8(value, "\uFFFD"))
+}
+
+// addresses is empty for a malformed header. The callers then go by its text.
+func (m *mailReader) addresses(part *enmime.Part, name string) []*mail.Address {
+	list, _ := enmime.ParseAddressList(m.rawHeader(part, name))
+	return list
+}
+
+// mailboxes writes an address header as "Name <address>", decoded.
+func (m *mailReader) mailboxes(part *enmime.Part, header string) string {
+	var all []string
+	for _, mailbox := range m.addresses(part, header) {
+		name := decodeWords(mailbox.Name)
+		if strings.ContainsAny(name, `,;:<>@()[]"\`) {
+			name = `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(name) + `"`
+		}
+
+		if name == "" {
+			all = append(all, mailbox.Address)
+		} else {
+			all = append(all, name+" <"+mailbox.Address+">")
+		}
+	}
+	return cmp.Or(strings.Join(all, ", "), m.header(part, header))
+}
+
+// address returns the first bare address in a header.
+func (m *mailReader) address(part *enmime.Part, header string) string {
+	if list := m.addresses(part, header); len(list) > 0 {
+		return list[0].Address
+	}
+	return bareAddress().FindString(m.rawHeader(part, header))
 }

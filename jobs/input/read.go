@@ -2,10 +2,13 @@ package input
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
+	"path/filepath"
 	"strconv"
 	"time"
 
@@ -65,23 +68,75 @@ func ReadContext(ctx context.Context, file File, yield func(Item) error) (Detect
 		return Detected{}, located(file.Path, tooLarge(0, "the file", maxFile))
 	}
 
-	r := &reading{file: f, opened: info, yield: yield}
-	request := bounded.Request{
-		Args: []string{taskFile, file.Path},
-		File: f,
-		CPU:  min(baseTime+time.Duration(info.Size()>>20)*timePerMiB, maxTime),
+	return readOpen(ctx, f, info, fileTask{Path: file.Path, Name: file.Path, Options: file.Options}, yield)
+}
+
+// Content is a file that is in memory, such as a mail or the reply of a server.
+type Content struct {
+	Path    string // how items and messages name it
+	Ext     string // such as ".eml"; it hints at the format as a file's extension would
+	Data    []byte
+	Options Options
+}
+
+// ReadContent is ReadContext for a file that is in memory.
+func ReadContent(ctx context.Context, content Content, yield func(Item) error) (Detected, error) {
+	f, err := os.CreateTemp("", "nightjar-content-")
+	if err != nil {
+		return Detected{}, located(content.Path, err)
 	}
-	err = bounded.Run(ctx, request, r.receive)
+	defer f.Close()
+
+	// The file loses its name before it gets its content, so a kill leaves none of it behind.
+	if err := os.Remove(f.Name()); err != nil {
+		return Detected{}, located(content.Path, err)
+	}
+	if _, err := f.Write(content.Data); err != nil {
+		return Detected{}, located(content.Path, err)
+	}
+	info, err := f.Stat()
+	if err != nil {
+		return Detected{}, located(content.Path, err)
+	}
+	return readOpen(ctx, f, info, fileTask{Path: content.Path, Name: "content" + content.Ext, Options: content.Options}, yield)
+}
+
+func readOpen(ctx context.Context, f *os.File, info os.FileInfo, task fileTask, yield func(Item) error) (Detected, error) {
+	if err := task.Options.Check(); err != nil {
+		return Detected{}, located(task.Path, err)
+	}
+
+	// A child that passes a limit cannot clean up after itself.
+	task.Scratch = filepath.Join(os.TempDir(), "nightjar-read-"+rand.Text())
+	defer os.RemoveAll(task.Scratch)
+
+	r := &reading{file: f, opened: info, yield: yield}
+	allowed := min(baseTime+time.Duration(info.Size()>>20)*timePerMiB, maxTime)
+	err := bounded.Run(ctx, bounded.Request{Args: task.args(), File: f, CPU: allowed}, r.receive)
+	err = explainBound(err, allowed)
+
+	// An attachment must not cost the mail that it came with.
+	if errors.Is(err, ErrTooCostly) && r.yielded == 0 && holdsMail(f, task) {
+		task.SkipAttachments = true
+		err = bounded.Run(ctx, bounded.Request{Args: task.args(), File: f, CPU: allowed}, r.receive)
+		err = explainBound(err, allowed)
+	}
 
 	switch {
 	case r.stopped != nil:
 		return r.found, r.stopped
 	case r.changed():
-		return r.found, located(file.Path, ErrBusy)
+		return r.found, located(task.Path, ErrBusy)
 	case err != nil:
-		return r.found, located(file.Path, explainBound(err, request.CPU))
+		return r.found, located(task.Path, err)
 	}
 	return r.found, r.damage
+}
+
+func holdsMail(f *os.File, task fileTask) bool {
+	head, _ := peek(io.NewSectionReader(f, 0, headSize), nil) // what cannot be read is no mail
+	src := &source{path: task.Path, name: task.Name}
+	return src.isMail(head)
 }
 
 // explainBound words a bound that the child passed, and returns any other error as it is.

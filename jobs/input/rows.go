@@ -3,6 +3,8 @@ package input
 import (
 	"slices"
 	"strings"
+
+	"github.com/dustin/go-humanize/english"
 )
 
 var roundedNumber = pattern(`^\d[.,]\d{1,5}E\+\d\d$`)
@@ -13,6 +15,8 @@ type table struct {
 	rows   records
 	sep    string // empty where cells cannot slip into the next column
 	header record
+	// The line of the header's last row. Survey tools write two or three.
+	headerEnd int
 
 	// Set by check.
 	names   []string
@@ -24,7 +28,9 @@ func (s *source) findTable(rows records) (*table, error) {
 	first, err := sample(rows)
 	t := &table{src: s, rows: rows}
 	if len(first) > 0 {
-		t.header = first[findHeader(first)]
+		at := findHeader(first)
+		t.header = first[at]
+		t.headerEnd = first[at+extraHeaderRows(first[at:])].line
 	}
 	return t, err
 }
@@ -33,7 +39,7 @@ func (s *source) findTable(rows records) (*table, error) {
 func (t *table) body(yield func(record) error) error {
 	labels := t.header.cells[:t.header.used()]
 	return t.rows(func(rec record) error {
-		if rec.line <= t.header.line {
+		if rec.line <= t.headerEnd {
 			return nil
 		}
 		cells := rec.cells[:rec.used()]
@@ -58,14 +64,16 @@ func (t *table) check() error {
 		return faultf(t.header.line, "the first row holds an e-mail address, so it is data and not a header; add a line above it that names the columns")
 	}
 
-	end := tail{columns: t.header.used(), margin: t.header.indent(), lastLine: t.header.line}
+	end := tail{columns: t.header.used(), margin: t.header.indent(), lastLine: t.headerEnd}
 	var filled filledColumns
 	filled.add(t.header)
 	count := 0
 	warned := false
+	var cut cutShort
 
 	err := t.body(func(rec record) error {
 		count++
+		cut.see(rec, len(t.header.cells))
 		if end.add(rec, t.damage(rec)) {
 			return nil
 		}
@@ -85,9 +93,15 @@ func (t *table) check() error {
 	if end.isFooter {
 		t.footer = end.start
 		count -= end.rows
-		t.src.warn(end.start, "left out %s as the report's footer, from %.40q on", plural(end.rows, "row"), end.text)
+		t.src.warn(end.start, "left out %s as the report's footer, from %.40q on", english.Plural(end.rows, "row", ""), end.text)
 	} else if end.damage != nil {
 		return end.damage
+	}
+	if t.headerEnd > t.header.line {
+		t.src.warn(t.headerEnd, "left out as more of the header, which starts on line %d", t.header.line)
+	}
+	if t.sep != "" && t.footer == 0 && cut.line > 0 {
+		t.src.warn(cut.line, "the last row has fewer values than the header, so the file may be cut short; if it is, export it again")
 	}
 	if count == 0 {
 		t.src.warn(t.header.line, "the table has no rows")
@@ -96,6 +110,23 @@ func (t *table) check() error {
 	t.nameColumns(filled)
 	t.src.found.add(Detected{HeaderLine: t.header.line, Fields: t.names, Items: count})
 	return nil
+}
+
+// cutShort tells a last row that was cut off from one in a file whose rows are often short.
+type cutShort struct {
+	shortRows int
+	line      int // of the latest row if it looks cut off, else 0
+}
+
+func (c *cutShort) see(rec record, columns int) {
+	c.line = 0
+	if len(rec.cells) >= columns {
+		return
+	}
+	c.shortRows++
+	if rec.unended || c.shortRows == 1 {
+		c.line = rec.line
+	}
 }
 
 // filledColumns says of each column whether any row has a value in it. The last one has.
@@ -234,21 +265,4 @@ func cellValue(cell string) string {
 		}
 	}
 	return cell
-}
-
-// add counts in one more sheet or member of an archive.
-func (d *Detected) add(part Detected) {
-	d.Items += part.Items
-	if d.HeaderLine == 0 {
-		d.HeaderLine = part.HeaderLine
-	}
-	known := d.Fields
-	for _, name := range part.Fields {
-		if len(d.Fields) < maxColumns && !slices.Contains(known, name) {
-			d.Fields = append(d.Fields, name)
-		}
-	}
-	for _, warning := range part.Warnings {
-		d.warn(warning)
-	}
 }

@@ -3,7 +3,6 @@ package input
 import (
 	"encoding/csv"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -84,6 +83,7 @@ func TestCells(t *testing.T) {
 func TestDetected(t *testing.T) {
 	items, found, err := read(t, "a.csv", "Fair\nName;Phone\nZo\xeb;4,93E+11\n\nGenerated today, by hand")
 	want := `csv, Windows-1252, separator ";", header on line 2, 1 item; fields: name, phone` +
+		"\nwarning: a.csv:3: the text does not state its encoding and was read as Windows-1252; if letters look wrong, set input.encoding or save it as UTF-8" +
 		"\nwarning: a.csv:3: a spreadsheet has rounded a long number to 4,93E+11, and its digits are lost; export that column as text" +
 		"\nwarning: a.csv:5: left out 1 row as the report's footer, from \"Generated today, by hand\" on"
 	if err != nil || found.String() != want || items[0].Line != 3 || items[0].Type != Row {
@@ -138,8 +138,8 @@ func FuzzTable(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, content string) {
-		src := &source{path: "a.csv", name: "a.csv", size: int64(len(content)), at: strings.NewReader(content), found: &Detected{}}
-		src.open = func() (io.Reader, error) { return strings.NewReader(content), nil }
+		src := &source{path: "a.csv", name: "a.csv", found: &Detected{}}
+		src.setContent(strings.NewReader(content), int64(len(content)))
 		items, err := src.check()
 		if err != nil {
 			return
