@@ -68,11 +68,13 @@ func (s *source) checkZip() (stream, error) {
 	if err != nil {
 		return nil, err
 	}
-	// archive/zip fails a member that outgrows the size it declares.
+
+	// The declared sizes can be trusted: archive/zip fails a member that outgrows its own.
 	var unpacked uint64
 	parts := officeParts{}
 	for _, f := range archive.File {
-		if unpacked += min(f.UncompressedSize64, maxFile+1); unpacked > uint64(unpackLimit(s.size)) {
+		unpacked += min(f.UncompressedSize64, maxFile+1)
+		if unpacked > uint64(unpackLimit(s.size)) {
 			return nil, tooLargeUnpacked(s.size)
 		}
 		if f.Flags&1 != 0 {
@@ -80,6 +82,7 @@ func (s *source) checkZip() (stream, error) {
 		}
 		parts[strings.ToLower(strings.ReplaceAll(f.Name, `\`, "/"))] = f
 	}
+
 	switch {
 	case parts["xl/workbook.xml"] != nil:
 		return s.checkWorkbook(parts)
@@ -106,6 +109,7 @@ func (s *source) checkMembers(files []*zip.File) (stream, error) {
 		}
 	}
 	slices.SortFunc(members, func(a, b *source) int { return strings.Compare(a.path, b.path) })
+
 	var taken []*source
 	for _, m := range members {
 		// The member's stream is not kept, or all workbooks would be in memory at once.
@@ -121,13 +125,16 @@ func (s *source) checkMembers(files []*zip.File) (stream, error) {
 			taken = append(taken, m)
 		}
 		if len(taken) == 0 || taken[len(taken)-1] != m {
-			m.found.Items, m.found.Fields = 0, nil
+			// It was left out, so only its warnings count.
+			m.found.Items = 0
+			m.found.Fields = nil
 		}
 		s.found.add(*m.found)
 	}
 	if len(taken) == 0 {
 		return nil, errors.New("the archive holds no file that can be read; export CSV, XLSX, JSON or text")
 	}
+
 	return func(yield func(Item) error) error {
 		for _, m := range taken {
 			items, err := m.check()
@@ -152,6 +159,7 @@ func (s *source) checkGzip() (stream, error) {
 		inner.name = s.name[:len(s.name)-len(".gz")]
 	}
 	inner.open = func() (io.Reader, error) { return gzip.NewReader(io.NewSectionReader(s.at, 0, s.size)) }
+
 	r, err := inner.open()
 	if err == nil {
 		inner.size, err = io.Copy(io.Discard, io.LimitReader(r, unpackLimit(s.size)+1))

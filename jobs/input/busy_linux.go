@@ -59,7 +59,9 @@ func (p *procScan) have(info os.FileInfo) bool {
 	if !p.files[id] && time.Since(p.at) < time.Second && p.at.Sub(info.ModTime()) > time.Second {
 		return false
 	}
-	p.at, p.files = time.Now(), map[[2]uint64]bool{}
+
+	p.at = time.Now()
+	p.files = map[[2]uint64]bool{}
 	links, _ := filepath.Glob("/proc/[0-9]*/fd/*") // the pattern is well formed
 	for _, link := range links {
 		// A link's own mode shows how its file was opened.

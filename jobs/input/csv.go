@@ -31,19 +31,23 @@ type splitter struct {
 	long strings.Builder // holds text once it has several lines
 }
 
+// split passes each row of delimited text to yield.
 func split(r io.Reader, sep byte, yield func(record) error) error {
 	s := &splitter{in: bufio.NewReaderSize(r, 32<<10), sep: sep}
 	for {
 		s.rec = record{line: s.line + 1, cells: s.rec.cells[:0]}
 		s.long.Reset()
 		var err error
-		if s.text, err = s.readLine(); errors.Is(err, io.EOF) {
+		s.text, err = s.readLine()
+		if errors.Is(err, io.EOF) {
 			return nil
 		}
+
 		for at := 0; err == nil && at <= len(s.text); at++ {
 			var cell string
 			cell, at, err = s.cell(at)
-			if s.rec.cells = append(s.rec.cells, cell); len(s.rec.cells) > maxColumns {
+			s.rec.cells = append(s.rec.cells, cell)
+			if len(s.rec.cells) > maxColumns {
 				return faultf(s.rec.line, "the row has more than the limit of %d columns; remove some", maxColumns)
 			}
 		}
@@ -61,7 +65,8 @@ func (s *splitter) readLine() (string, error) {
 	for {
 		part, err := s.in.ReadSlice('\n')
 		if errors.Is(err, bufio.ErrBufferFull) {
-			if start = append(start, part...); len(start) > maxItem {
+			start = append(start, part...)
+			if len(start) > maxItem {
 				return "", tooLarge(s.line+1, "the row", maxItem)
 			}
 			continue
@@ -69,9 +74,10 @@ func (s *splitter) readLine() (string, error) {
 		if err != nil && (!errors.Is(err, io.EOF) || len(start)+len(part) == 0) {
 			return "", err
 		}
+
 		s.line++
 		s.rec.unended = err != nil
-		// Exports that were joined end to end each bring their own mark.
+		// Exports that were joined end to end each bring their own byte-order mark.
 		return strings.TrimPrefix(strings.TrimSuffix(string(start)+string(part), "\n"), bom), nil
 	}
 }
@@ -89,7 +95,9 @@ func (s *splitter) nextQuote(from, open int) (int, error) {
 		if err != nil {
 			return 0, err
 		}
-		if from = len(s.text); from > maxItem {
+
+		from = len(s.text)
+		if from > maxItem {
 			return 0, faultf(s.rec.line, "the row runs past the limit of %d MiB; look for a quote here that is never closed", maxItem>>20)
 		}
 		if s.long.Len() == 0 {
@@ -140,6 +148,7 @@ func (s *splitter) cell(start int) (string, int, error) {
 		end := s.cellEnd(start)
 		return s.text[start:end], end, nil
 	}
+
 	for at := open + 1; ; {
 		quote, err := s.nextQuote(at, open)
 		switch {
@@ -166,21 +175,22 @@ func (s *splitter) strayQuotes(open int) (string, int, error) {
 		if err != nil {
 			return "", 0, err
 		}
+
 		value = append(value, s.text[at:quote]...)
 		at = quote + 1
 		before, after := s.text[quote-1], s.text[at:]
 		switch {
 		case before == '\\' && strings.Contains(after, `"`): // \" as databases write it
 			value = value[:len(value)-1]
-		case inner && (!s.endsCell(at) || strings.HasPrefix(after, string(s.sep)+" ")):
+		case inner && (!s.endsCell(at) || strings.HasPrefix(after, string(s.sep)+" ")): // it closes the quotation
 			inner = false
-		case s.endsCell(at):
+		case s.endsCell(at): // it closes the cell
 			return string(value), s.skipSpaces(at), nil
 		case before == '\n' || before == s.sep: // this one opens another cell
 			return "", 0, s.unclosed(open)
-		case after[0] == '"' && !s.endsCell(at+1):
+		case after[0] == '"' && !s.endsCell(at+1): // it is doubled after all
 			at++
-		case before == ' ' || before == '(' || quote == open+1:
+		case before == ' ' || before == '(' || quote == open+1: // it opens a quotation
 			inner = true
 		case !s.closesLater(at):
 			if strings.Contains(string(value), "\n") {

@@ -48,11 +48,14 @@ func sample(rows records) ([]record, error) {
 		if rec.filled() == 0 {
 			return nil
 		}
+
 		rec.cells = slices.Clone(rec.cells)
 		for _, cell := range rec.cells {
 			size += len(cell) + 1
 		}
-		if first = append(first, rec); len(first) == sampleRows || size > sampleBytes && len(first) > 10 {
+		first = append(first, rec)
+
+		if len(first) == sampleRows || size > sampleBytes && len(first) > 10 {
 			return errEnough
 		}
 		return nil
@@ -73,6 +76,7 @@ func (s *source) findDialect() (dialect, error) {
 	if err != nil {
 		return dialect{}, err
 	}
+
 	if m := sepLine().FindSubmatch(data); m != nil {
 		return dialect{sep: m[1][0], skip: 1, convincing: true}, nil
 	}
@@ -83,21 +87,11 @@ func (s *source) findDialect() (dialect, error) {
 
 	var best dialect
 	for _, sep := range []byte("\t,;|") {
-		if strings.IndexByte(text, sep) < 0 {
-			continue
-		}
-		d := fit(sep, text)
-		switch {
-		case d.columns < 2:
-		case best.columns == 0, d.score > best.score:
-			best = d
-		case d.score < best.score, best.sep == '\t', d.prose && !best.prose:
-		case d.columns > best.columns, best.prose && !d.prose:
-			best = d
-		case d.columns == best.columns:
-			best.rival = sep
+		if strings.IndexByte(text, sep) >= 0 {
+			best = better(best, fit(sep, text))
 		}
 	}
+
 	// One column may hold "Acme, Inc." unquoted. Any other comma shows a missing header.
 	if best.columns == 0 && strings.Count(text, ",") > strings.Count(text, ", ") {
 		best.sep = ','
@@ -105,26 +99,49 @@ func (s *source) findDialect() (dialect, error) {
 	return best, nil
 }
 
+// better picks between the best dialect so far and a later one. On an equal score a
+// tab wins, then the one that does not read as prose, then the one with more columns.
+func better(best, next dialect) dialect {
+	switch {
+	case next.columns < 2:
+		return best
+	case best.columns == 0, next.score > best.score:
+		return next
+	case next.score < best.score, best.sep == '\t', next.prose && !best.prose:
+		return best
+	case next.columns > best.columns, best.prose && !next.prose:
+		return next
+	case next.columns == best.columns:
+		best.rival = next.sep
+	}
+	return best
+}
+
+// fit measures how well a separator splits the start of a file into a table.
 func fit(sep byte, text string) dialect {
+	d := dialect{sep: sep, prose: true}
+
 	// Damage only cuts the sample short. The full pass reports it.
 	rows, _ := sample(func(yield func(record) error) error { return split(strings.NewReader(text), sep, yield) })
-	d := dialect{sep: sep, prose: true}
 	if len(rows) == 0 {
 		return d
 	}
-	at := findHeader(rows)
-	header := rows[at]
+	headerAt := findHeader(rows)
+	table := rows[headerAt:]
+	header := table[0]
 	d.columns = len(header.cells)
-	exact, notes := 0, 0
-	for _, rec := range rows[at:] {
-		d.prose = d.prose && (len(rec.cells) == 1 || rec.isProse())
-		switch n := len(rec.cells); {
-		case rec.mended && n != d.columns, rec.used() > d.columns && !rec.isNote(d.columns):
+
+	fullRows, notes := 0, 0
+	for _, rec := range table {
+		cells := len(rec.cells)
+		d.prose = d.prose && (cells == 1 || rec.isProse())
+		switch {
+		case rec.mended && cells != d.columns, rec.used() > d.columns && !rec.isNote(d.columns):
 			d.score--
-		case n >= d.columns:
+		case cells >= d.columns:
 			d.score += 2
-			exact++
-		case n > 1:
+			fullRows++
+		case cells > 1:
 			d.score++
 		case rec.isNote(d.columns):
 			notes++
@@ -133,24 +150,30 @@ func fit(sep byte, text string) dialect {
 	known := header.knownLabels()
 	d.score += 2 * known
 
-	fitting := exact*5 >= (len(rows)-at-notes)*4 || known >= 2 && d.score > len(rows)-at
-	// Not a list whose lines start with a bullet, a number or a speaker's name.
-	listed := strings.HasSuffix(header.first(), ":") || at+1 < len(rows) && header.first() == rows[at+1].first()
-	labels := header.filled() >= 2 && (known >= 2 || !listed && (known > 0 || !header.hasData()))
+	// Four rows in five are full, or the header is plainly an export's.
+	rowsFit := fullRows*5 >= (len(table)-notes)*4 || known >= 2 && d.score > len(table)
+
+	// A list's lines start with a bullet, a number or a speaker's name.
+	isList := strings.HasSuffix(header.first(), ":") || len(table) > 1 && header.first() == table[1].first()
+	hasLabels := header.filled() >= 2 && (known >= 2 || !isList && (known > 0 || !header.hasData()))
 	if sep != '\t' { // commas and semicolons also turn up in sentences and code
-		labels = labels && (known >= 2 || !d.prose && exact >= 3 && header.filled() == d.columns)
+		hasLabels = hasLabels && (known >= 2 || !d.prose && fullRows >= 3 && header.filled() == d.columns)
 	}
-	d.convincing = fitting && labels && (exact >= 2 || known >= 2 && len(rows) == 1 && !d.prose) && at <= 5
+
+	onlyHeader := known >= 2 && len(rows) == 1 && !d.prose
+	d.convincing = rowsFit && hasLabels && (fullRows >= 2 || onlyHeader) && headerAt <= 5
 	return d
 }
 
 func (s *source) checkDelimited(d dialect) (stream, error) {
-	if s.found.Format = "csv"; d.sep == '\t' {
+	s.found.Format = "csv"
+	if d.sep == '\t' {
 		s.found.Format = "tsv"
 	}
 	if d.sep != 0 {
 		s.found.Separator = string(d.sep)
 	}
+
 	t, err := s.findTable(s.delimited(d))
 	if err != nil {
 		return nil, err

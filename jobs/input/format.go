@@ -18,6 +18,7 @@ var (
 	jsonStart     = pattern(`^(?:\[\s*)?\{\s*"(?:[^"\\]|\\.)*"\s*:|^\[\s*\]$`)
 )
 
+// hasExt takes a list such as ".csv .tsv".
 func (s *source) hasExt(exts string) bool {
 	return slices.Contains(strings.Fields(exts), strings.ToLower(path.Ext(s.name)))
 }
@@ -34,6 +35,7 @@ func (s *source) check() (stream, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	starts := func(magics ...string) bool {
 		return slices.ContainsFunc(magics, func(magic string) bool { return strings.HasPrefix(head, magic) })
 	}
@@ -66,6 +68,7 @@ func (s *source) checkText() (stream, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	short := len(head) < headSize
 	head = trim(head)
 	namedTable := s.hasExt(".csv .tsv .tab .psv .xls .xlsx")
@@ -87,6 +90,7 @@ func (s *source) checkText() (stream, error) {
 	case s.hasExt(".eml"):
 		return nil, faultf(1, "this is not a mail: it does not start with headers such as From and Subject; save the message again as .eml")
 	}
+
 	dialect, err := s.findDialect()
 	switch {
 	case err != nil:
@@ -106,6 +110,7 @@ func (s *source) empty() (stream, error) {
 	return s.checked("empty", streamOf())
 }
 
+// peek returns the start of a reader. It takes the two results of the call that opened it.
 func peek(r io.Reader, err error) (string, error) {
 	if err != nil {
 		return "", err
@@ -117,11 +122,13 @@ func peek(r io.Reader, err error) (string, error) {
 // isMail asks more of a file that is not named or filed as mail, since a memo
 // may start with From and Subject too.
 func (s *source) isMail(head string) bool {
-	var from, transport, others int
+	var from, transport, others int // headers: From, those that only mail servers and programs write, and the rest
 	for i, line := range strings.Split(unixLines(strings.TrimLeft(head, bom+"\r\n")), "\n") {
 		m := headerLine().FindStringSubmatch(line)
 		if m == nil {
-			if i == 0 && strings.HasPrefix(line, "From ") || i > 0 && line != "" && (line[0] == ' ' || line[0] == '\t') {
+			startsMbox := i == 0 && strings.HasPrefix(line, "From ")
+			continuesHeader := i > 0 && (strings.HasPrefix(line, " ") || strings.HasPrefix(line, "\t"))
+			if startsMbox || continuesHeader {
 				continue
 			}
 			break
@@ -135,8 +142,10 @@ func (s *source) isMail(head string) bool {
 			others++
 		}
 	}
+
 	folder := path.Base(path.Dir(s.path))
-	if s.hasExt(".eml .mbox") || (folder == "cur" || folder == "new") && !s.hasExt(".md .txt .csv .tsv .json .jsonl") {
+	inMaildir := (folder == "cur" || folder == "new") && !s.hasExt(".md .txt .csv .tsv .json .jsonl")
+	if s.hasExt(".eml .mbox") || inMaildir {
 		return from+transport+others > 0
 	}
 	return !s.hasExt(".md") && (from > 0 && transport > 0 || transport > 1 || from > 0 && others > 1 && !s.hasExt(".txt"))

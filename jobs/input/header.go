@@ -23,16 +23,19 @@ var (
 		`(?: (?:of )?(?:records|rows|leads|contacts|count|entries|items|results))?\s*(?:$|[:(=\d])`)
 )
 
+// count is the number of cells that are not empty and pass a test.
 func (r record) count(is func(cell string) bool) int {
 	n := 0
 	for _, cell := range r.cells {
-		if cell = trim(cell); cell != "" && is(cell) {
+		cell = trim(cell)
+		if cell != "" && is(cell) {
 			n++
 		}
 	}
 	return n
 }
 
+// filled is the number of cells that are not empty.
 func (r record) filled() int { return r.count(func(string) bool { return true }) }
 
 // used is the number of cells up to the last that is not empty.
@@ -52,7 +55,8 @@ func (r record) indent() int {
 // first returns the first cell that is not empty.
 func (r record) first() string {
 	for _, cell := range r.cells {
-		if cell = trim(cell); cell != "" {
+		cell = trim(cell)
+		if cell != "" {
 			return cell
 		}
 	}
@@ -64,6 +68,7 @@ func (r record) hasAddress() bool { return r.count(isAddress) > 0 }
 
 func isAddress(cell string) bool { return strings.Contains(cell, "@") && address().MatchString(cell) }
 
+// knownLabels counts the cells that read like the label of a column, such as "Work phone".
 func (r record) knownLabels() int {
 	return r.count(func(cell string) bool {
 		if len(cell) > 30 || strings.ContainsAny(cell, ",;|\t@") {
@@ -95,24 +100,35 @@ func (r record) isNote(columns int) bool {
 // findHeader returns the index of the header among a table's first rows, none of
 // them empty. It is the first row, unless a later one is clearly better.
 func findHeader(rows []record) int {
-	widths, usual := map[int]int{}, 0
-	for _, rec := range rows {
-		if n := rec.used(); rec.filled() > 1 {
-			if widths[n]++; widths[n] > widths[usual] || widths[n] == widths[usual] && n > usual {
-				usual = n
-			}
-		}
-	}
+	usual := usualWidth(rows)
 	best := 0
 	for i := 1; i < min(len(rows), maxPreamble); i++ {
 		header, rec := rows[best], rows[i]
-		if outranks(rec, header, usual, rec.line > rows[i-1].line+1) {
+		afterGap := rec.line > rows[i-1].line+1
+		if outranks(rec, header, usual, afterGap) {
 			best = i
 		} else if header.filled() > 1 && header.used() >= usual && rec.used() >= usual && !header.isTitle() {
 			break // the table has begun
 		}
 	}
 	return best
+}
+
+// usualWidth is the commonest number of cells in rows that have several; of two, the larger.
+func usualWidth(rows []record) int {
+	counts := map[int]int{}
+	usual := 0
+	for _, rec := range rows {
+		if rec.filled() <= 1 {
+			continue
+		}
+		width := rec.used()
+		counts[width]++
+		if counts[width] > counts[usual] || counts[width] == counts[usual] && width > usual {
+			usual = width
+		}
+	}
+	return usual
 }
 
 // isTitle reports a row that reads like "Exported:, 1 March" or a sentence.
@@ -126,6 +142,7 @@ func outranks(rec, earlier record, usual int, afterGap bool) bool {
 	if rec.hasData() && (known == 0 || rec.hasAddress() || rec.filled() <= 2) {
 		return false // though a header may hold years among its labels
 	}
+
 	switch {
 	case rec.filled() == 1:
 		return earlier.filled() == 1 && known > knownBefore && (afterGap || !strings.Contains(rec.first(), " "))

@@ -23,7 +23,7 @@ func (s *source) openJSON() (*jsonReader, error) {
 	r, err := s.text()
 	source := bufio.NewReaderSize(r, 8*headSize)
 	in := &meter{r: source}
-	return &jsonReader{json.NewDecoder(in), in, source}, err
+	return &jsonReader{Decoder: json.NewDecoder(in), in: in, source: source}, err
 }
 
 // checkJSON reads an array of objects, objects one after another, or the list
@@ -32,16 +32,19 @@ func (s *source) checkJSON() (stream, error) {
 	format, list := "jsonl", ""
 	if !s.hasExt(".jsonl .ndjson") {
 		var err error
-		if list, err = s.wrappedList(); err != nil {
+		list, err = s.wrappedList()
+		if err != nil {
 			return nil, err
 		}
 		format = "json"
 	}
+
 	return s.checked(format, func(yield func(Item) error) error {
 		j, err := s.openJSON()
 		if err != nil {
 			return err
 		}
+
 		row := func(value []byte) error {
 			line := j.line() - bytes.Count(value, []byte("\n"))
 			pairs, err := flatten(value, line)
@@ -50,6 +53,7 @@ func (s *source) checkJSON() (stream, error) {
 			}
 			return yield(s.item(Row, line, pairs...))
 		}
+
 		for err == nil && j.More() {
 			if list == "" {
 				err = j.each(row)
@@ -78,10 +82,13 @@ func (s *source) wrappedList() (string, error) {
 	if err != nil || j.next() != '{' {
 		return "", err
 	}
-	var lists, usual []string
-	isRecord := false // it has fields of its own, as one lead with a list of notes has
+
+	var lists []string // keys that hold a list of objects
+	var usual []string // those among them that APIs commonly use for their rows
+	isRecord := false  // it has fields of its own, as one lead with a list of notes has
 	err = j.members(func(key string) error {
-		isList, objects := j.next() == '[', true
+		isList := j.next() == '['
+		objects := true
 		err := j.each(func(value []byte) error {
 			objects = objects && value[0] == '{'
 			isRecord = isRecord || !isList && isAddress(strings.Trim(string(value), `"`))
@@ -97,6 +104,7 @@ func (s *source) wrappedList() (string, error) {
 		lists = append(lists, key)
 		return err
 	})
+
 	if len(usual) > 0 {
 		lists = usual
 	}
@@ -186,6 +194,7 @@ func (j *jsonReader) explain(err error) error {
 	if _, ok := errors.AsType[*fault](err); ok {
 		return err
 	}
+
 	// The buffer starts at the value that failed.
 	rest, _ := io.ReadAll(j.Buffered())
 	value := bytes.TrimLeft(rest, " \t\n")
@@ -196,6 +205,8 @@ func (j *jsonReader) explain(err error) error {
 	if strings.Contains(err.Error(), "max depth") {
 		return tooDeep(line)
 	}
+
+	// The decoder's offset is into the stream. Parsing the value again gives one into the value.
 	if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(value, new(json.RawMessage))); ok && syntax.Error() == err.Error() {
 		// An object on one line that lacks its end only fails on the next.
 		first, next, _ := bytes.Cut(value, []byte("\n"))
@@ -218,6 +229,7 @@ func flatten(value []byte, line int) ([]string, error) {
 	if depthOf(value) > maxNesting {
 		return nil, tooDeep(line)
 	}
+
 	var headers, values []string
 	namesSize := 0
 	var add func(prefix string, object gjson.Result)
@@ -233,18 +245,21 @@ func flatten(value []byte, line int) ([]string, error) {
 			case member.Type == gjson.String, member.Type == gjson.Null:
 				text = unixLines(member.Str)
 			}
-			headers, values = append(headers, prefix+key.Str), append(values, text)
+			headers = append(headers, prefix+key.Str)
+			values = append(values, text)
 			namesSize += len(prefix) + len(key.Str)
 			return len(headers) <= maxColumns && namesSize <= maxNames
 		})
 	}
 	add("", gjson.ParseBytes(value))
+
 	if namesSize > maxNames {
 		return nil, faultf(line, "the object's field names come to more than the limit of %d MiB; flatten it", maxNames>>20)
 	}
 	if len(headers) > maxColumns {
 		return nil, faultf(line, "the object has more than the limit of %d fields; split it", maxColumns)
 	}
+
 	pairs := make([]string, 0, 2*len(headers))
 	for i, name := range fieldNames(headers) {
 		pairs = append(pairs, name, values[i])

@@ -35,6 +35,7 @@ func (f File) Open() (*os.File, error) {
 		return nil, located(f.Path, unreadable(err))
 	}
 	defer root.Close()
+
 	// Without O_NONBLOCK, a pipe put in the file's place would hang the open.
 	file, err := root.OpenFile(f.name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
@@ -72,6 +73,7 @@ func List(workdir string, globs []string) ([]File, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	found := map[string]File{}
 	for _, glob := range globs {
 		for _, pattern := range alternatives(strings.ReplaceAll(glob, "[!", "[^")) {
@@ -131,6 +133,7 @@ func anchor(workdir, pattern string) (root, shown string, segments []string) {
 	if !path.IsAbs(pattern) {
 		full = path.Join(workdir, pattern)
 	}
+
 	inside, err := filepath.Rel(workdir, full)
 	if inside == "." {
 		inside = "*"
@@ -138,7 +141,9 @@ func anchor(workdir, pattern string) (root, shown string, segments []string) {
 	if err == nil && filepath.IsLocal(inside) {
 		return workdir, "", strings.Split(inside, "/")
 	}
-	if root = workdir; path.IsAbs(pattern) {
+
+	root = workdir
+	if path.IsAbs(pattern) {
 		root, shown = "/", "/"
 	}
 	segments = strings.Split(strings.TrimPrefix(pattern, "/"), "/")
@@ -147,7 +152,8 @@ func anchor(workdir, pattern string) (root, shown string, segments []string) {
 		if info, err := os.Stat(next); segments[0] != ".." && (err != nil || !info.IsDir()) {
 			break // a file, or another letter case: the walk finds it
 		}
-		root, shown = next, path.Join(shown, segments[0])
+		root = next
+		shown = path.Join(shown, segments[0])
 	}
 	if len(segments) == 0 {
 		segments = []string{"*"}
@@ -155,6 +161,7 @@ func anchor(workdir, pattern string) (root, shown string, segments []string) {
 	return root, shown, segments
 }
 
+// walker gathers the files that a glob matches below one folder.
 type walker struct {
 	root  *os.Root
 	shown string
@@ -170,15 +177,19 @@ func walk(dir, shown string, segments []string, found map[string]File) {
 		return
 	}
 	defer root.Close()
-	(&walker{root, shown, found}).match(".", segments)
+
+	w := &walker{root: root, shown: shown, found: found}
+	w.match(".", segments)
 }
 
+// match follows the glob's remaining segments from a folder.
 func (w *walker) match(dir string, segments []string) {
 	entries, err := fs.ReadDir(w.root.FS(), dir)
 	if err != nil {
 		w.refuse(dir, unreadable(err))
 		return
 	}
+
 	segment, rest := segments[0], segments[1:]
 	if segment == "**" {
 		if len(rest) == 0 {
@@ -186,6 +197,7 @@ func (w *walker) match(dir string, segments []string) {
 		}
 		w.match(dir, rest)
 	}
+
 	maildir := w.isMaildir(dir)
 	for _, entry := range entries {
 		name := path.Join(dir, entry.Name())
@@ -202,6 +214,7 @@ func (w *walker) match(dir string, segments []string) {
 			}
 			continue
 		}
+
 		matched, _ := path.Match(strings.ToLower(segment), strings.ToLower(entry.Name()))
 		if matched || segment == entry.Name() {
 			w.visit(name, entry, segment, rest, maildir)
@@ -209,6 +222,7 @@ func (w *walker) match(dir string, segments []string) {
 	}
 }
 
+// visit takes a file that matched, or goes into a folder that did.
 func (w *walker) visit(name string, entry fs.DirEntry, segment string, rest []string, inMaildir bool) {
 	info, err := w.root.Stat(name)
 	switch {

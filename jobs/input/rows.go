@@ -64,7 +64,7 @@ func (t *table) check() error {
 		return faultf(t.header.line, "the first row holds an e-mail address, so it is data and not a header; add a line above it that names the columns")
 	}
 
-	end := tail{columns: t.header.used(), margin: t.header.indent(), lastLine: t.headerEnd}
+	end := footerFinder{columns: t.header.used(), margin: t.header.indent(), lastLine: t.headerEnd}
 	var filled filledColumns
 	filled.add(t.header)
 	count := 0
@@ -191,49 +191,64 @@ func (t *table) damage(rec record) error {
 	return nil
 }
 
-// tail follows the latest rows that would be a footer if no data came after them.
-type tail struct {
-	columns  int
-	margin   int
+// footerFinder follows the latest rows that would be a footer if no data came after them.
+type footerFinder struct {
+	columns  int  // of the header
+	margin   int  // empty columns to the left of the header
 	lastLine int  // where the row before ended
 	spaced   bool // an empty line came before the last data row too, so gaps mean nothing
 
-	start, rows int
-	text        string
-	isFooter    bool  // one of the rows is surely no lead with a name alone
-	damage      error // the first, should the rows be data after all
+	rows     int    // how many such rows there are
+	start    int    // the line of the first
+	text     string // its first cell
+	isFooter bool   // one of them is more than a name, which could be a lead
+	damage   error  // the first, should the rows be data after all
 }
 
 // add reports whether rec may belong to a footer.
-func (t *tail) add(rec record, damage error) bool {
-	gap := rec.line > t.lastLine+1
-	t.lastLine = rec.line
+func (f *footerFinder) add(rec record, damage error) bool {
+	afterGap := rec.line > f.lastLine+1
+	f.lastLine = rec.line
 	for _, cell := range rec.cells {
-		t.lastLine += strings.Count(cell, "\n")
+		f.lastLine += strings.Count(cell, "\n")
 	}
-	if t.damage == nil {
-		t.damage = damage
+	if f.damage == nil {
+		f.damage = damage
 	}
-	text := rec.first()
-	apart := t.rows > 0 || gap && !t.spaced
-	note := mayBeNote(rec) && rec.isNote(t.columns) && (apart || rec.indent() <= t.margin || totalsStart().MatchString(text))
-	loose := apart && t.columns > 1 && (rec.used() == t.margin+1 || rec.isProse() && rec.used() != t.columns) &&
-		!rec.hasAddress() && (t.rows > 0 || !strings.Contains(text, "://"))
-	if t.columns == 1 {
-		note = note && (gap || t.rows > 0)
-	}
-	if !note && !loose {
-		t.rows, t.isFooter, t.spaced = 0, false, gap
+
+	apart := f.rows > 0 || afterGap && !f.spaced
+	isNote := f.isNote(rec, apart, afterGap)
+	if !isNote && (!apart || !f.isLooseText(rec)) {
+		f.rows = 0
+		f.isFooter = false
+		f.spaced = afterGap
 		return false
 	}
-	if t.rows++; t.rows == 1 {
-		t.start, t.text = rec.line, text
+
+	f.rows++
+	if f.rows == 1 {
+		f.start = rec.line
+		f.text = rec.first()
 	}
-	t.isFooter = t.isFooter || note || len(strings.Fields(strings.Join(rec.cells, " "))) > 3
+	f.isFooter = f.isFooter || isNote || len(strings.Fields(strings.Join(rec.cells, " "))) > 3
 	return true
 }
 
-// mayBeNote spares most rows the patterns: one with three texts is data.
+// isNote reports totals or small print, in a place where a report puts them.
+func (f *footerFinder) isNote(rec record, apart, afterGap bool) bool {
+	if f.columns == 1 && !afterGap && f.rows == 0 {
+		return false // in a single column, only a gap sets a note off
+	}
+	return mayBeNote(rec) && rec.isNote(f.columns) && (apart || rec.indent() <= f.margin || totalsStart().MatchString(rec.first()))
+}
+
+// isLooseText reports a row that is one cell or one sentence, and no address or link.
+func (f *footerFinder) isLooseText(rec record) bool {
+	isText := rec.used() == f.margin+1 || rec.isProse() && rec.used() != f.columns
+	return f.columns > 1 && isText && !rec.hasAddress() && (f.rows > 0 || !strings.Contains(rec.first(), "://"))
+}
+
+// mayBeNote is a quick test before the slow patterns: a row with three texts is data.
 func mayBeNote(rec record) bool {
 	words := rec.count(func(cell string) bool { return cell[0] >= 'A' && cell[0] <= 'z' })
 	return words <= 2 || rec.isProse()

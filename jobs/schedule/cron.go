@@ -3,6 +3,7 @@ package schedule
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,6 +31,7 @@ type monthEnd struct {
 	nth                  [7]uint8 // by weekday: bit n for "#n", bit 0 for "L"
 }
 
+// field is one of a cron expression's six.
 type field struct {
 	name     string
 	min, max int
@@ -48,39 +50,50 @@ var (
 	weekdayField = field{"day of week", 0, 7, weekdayNames}
 )
 
+// everyWeekday is the bit set of Sunday to Saturday.
+const everyWeekday = 0x7f
+
 // parseRule reads five or six fields in lower case.
-func parseRule(expr string) (*rule, error) {
-	f := strings.Fields(expr)
-	if len(f) == 5 {
-		f = slices.Insert(f, 0, "0")
+func parseRule(expression string) (*rule, error) {
+	texts := strings.Fields(expression)
+	if len(texts) == 5 {
+		texts = slices.Insert(texts, 0, "0")
 	}
-	if len(f) != 6 {
-		return nil, fmt.Errorf(`it has %d fields; write five (minute, hour, day of month, month, day of week) as in "30 2 * * *", or six with seconds first`, len(f))
+	if len(texts) != 6 {
+		return nil, fmt.Errorf(`it has %d fields; write five (minute, hour, day of month, month, day of week) as in "30 2 * * *", or six with seconds first`, len(texts))
 	}
-	for _, i := range []int{3, 5} {
-		if f[i] == "?" {
-			f[i] = "*"
+
+	const second, minute, hour, date, weekday = 0, 1, 2, 3, 5
+	for _, i := range []int{date, weekday} {
+		if texts[i] == "?" {
+			texts[i] = "*"
 		}
 	}
+	starred := func(i int) bool { return strings.HasPrefix(texts[i], "*") }
 	r := &rule{
-		fixed:    f[0][0] != '*' && f[1][0] != '*' && f[2][0] != '*',
-		bothDays: f[3][0] == '*' || f[5][0] == '*',
+		fixed:    !starred(second) && !starred(minute) && !starred(hour),
+		bothDays: starred(date) || starred(weekday),
 	}
+
 	sets := []*uint64{&r.spec.Second, &r.spec.Minute, &r.spec.Hour, &r.days, &r.spec.Month, &r.weekdays}
 	for i, kind := range []*field{&secondField, &minuteField, &hourField, &dayField, &monthField, &weekdayField} {
-		for term := range strings.SplitSeq(f[i], ",") {
+		for term := range strings.SplitSeq(texts[i], ",") {
 			set, err := r.term(kind, term)
 			if err != nil {
-				return nil, fmt.Errorf("%s %q: %w", kind.name, f[i], err)
+				return nil, fmt.Errorf("%s %q: %w", kind.name, texts[i], err)
 			}
 			*sets[i] |= set
 		}
 	}
-	r.weekdays = (r.weekdays | r.weekdays>>7) & 0x7f // 7 is Sunday too
+	r.weekdays = (r.weekdays | r.weekdays>>7) & everyWeekday // 7 is Sunday too
 
-	r.spec.Location, r.spec.Dom, r.spec.Dow = time.UTC, r.days, r.weekdays
+	r.spec.Location = time.UTC
+	r.spec.Dom = r.days
+	r.spec.Dow = r.weekdays
 	if r.monthEnd != (monthEnd{}) {
-		r.spec.Dom, r.spec.Dow = ^uint64(0), ^uint64(0) // onDay decides
+		// Every day matches here, and onDay decides.
+		r.spec.Dom = math.MaxUint64
+		r.spec.Dow = math.MaxUint64
 	} else if r.bothDays {
 		r.spec.Dom |= starBit
 	}
@@ -123,27 +136,11 @@ func (r *rule) term(f *field, term string) (uint64, error) {
 // and it gets plain numbers in its widest field.
 func (f *field) set(term string) (uint64, error) {
 	span, step, stepped := strings.Cut(term, "/")
-	low, high := f.min, f.max
-	if span != "*" {
-		from, to, ranged := strings.Cut(span, "-")
-		var err error
-		if low, err = f.value(from); err != nil {
-			return 0, err
-		}
-		if ranged {
-			if high, err = f.value(to); err != nil {
-				return 0, err
-			}
-		} else if !stepped {
-			high = low
-		}
-		if f == &weekdayField && low > 0 && strings.HasPrefix(to, "sun") {
-			high = 7
-		}
-		if low > high {
-			return 0, fmt.Errorf("the range runs backwards; to wrap around, write %d-%d,%d-%d", low, f.max, f.min, high)
-		}
+	low, high, err := f.bounds(span, stepped)
+	if err != nil {
+		return 0, err
 	}
+
 	plain := strconv.Itoa(low) + "-" + strconv.Itoa(high)
 	if stepped {
 		if n, ok := number(step); !ok || n == 0 {
@@ -151,6 +148,7 @@ func (f *field) set(term string) (uint64, error) {
 		}
 		plain += "/" + step
 	}
+
 	parsed, err := cron.NewParser(cron.Minute).Parse(plain)
 	if err != nil {
 		return 0, err
@@ -158,6 +156,37 @@ func (f *field) set(term string) (uint64, error) {
 	return parsed.(*cron.SpecSchedule).Minute, nil
 }
 
+// bounds reads "*", "5" or "1-5". Before a step, a single value runs to the field's end.
+func (f *field) bounds(span string, stepped bool) (low, high int, err error) {
+	if span == "*" {
+		return f.min, f.max, nil
+	}
+
+	from, to, ranged := strings.Cut(span, "-")
+	low, err = f.value(from)
+	switch {
+	case err != nil:
+		return 0, 0, err
+	case !ranged && stepped:
+		return low, f.max, nil
+	case !ranged:
+		return low, low, nil
+	}
+
+	high, err = f.value(to)
+	if err != nil {
+		return 0, 0, err
+	}
+	if f == &weekdayField && low > 0 && strings.HasPrefix(to, "sun") {
+		high = 7
+	}
+	if low > high {
+		return 0, 0, fmt.Errorf("the range runs backwards; to wrap around, write %d-%d,%d-%d", low, f.max, f.min, high)
+	}
+	return low, high, nil
+}
+
+// value reads a number or a name.
 func (f *field) value(text string) (int, error) {
 	if n, ok := number(text); ok && n >= f.min && n <= f.max {
 		return n, nil
@@ -167,6 +196,7 @@ func (f *field) value(text string) (int, error) {
 			return f.min + i, nil
 		}
 	}
+
 	repair := fmt.Sprintf("use %d to %d", f.min, f.max)
 	if f.names != nil {
 		repair += fmt.Sprintf(", or %.3s to %.3s", f.names[0], f.names[len(f.names)-1])
@@ -183,6 +213,7 @@ func number(text string) (int, bool) {
 	return int(n), err == nil
 }
 
+// key is stored in ledgers, so its form must not change.
 func (r *rule) key() string {
 	return fmt.Sprintf("%x.%x.%x.%x.%x.%x.%t.%t.%t.%t.%x", r.spec.Second, r.spec.Minute, r.spec.Hour, r.days,
 		r.spec.Month, r.weekdays, r.fixed, r.bothDays, r.lastDay, r.lastWorkday, r.nth)

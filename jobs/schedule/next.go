@@ -10,8 +10,9 @@ const (
 	horizon = 41 * 366 * day
 )
 
-// next finds the rule's first time after the given one. robfig skips and
-// repeats times when clocks change, so it sees only wall times, and we walk the
+// next finds the rule's first time after the given one. robfig/cron skips and
+// repeats times when clocks change. So it is given only wall times (what a clock
+// on the wall shows, written as if it were UTC), and this function walks the
 // zone's spans of constant offset.
 func (r *rule) next(after time.Time, zone *time.Location) time.Time {
 	from := after.Unix() + 1
@@ -19,13 +20,16 @@ func (r *rule) next(after time.Time, zone *time.Location) time.Time {
 	for from < limit {
 		start, end, offset := spanAt(from, zone)
 		wallFrom := from + offset
+
 		if r.fixed {
 			// Go on from where the old clock stopped. After a step back this passes
 			// over the repeated times; at a step forward it takes in the gap.
-			if stopped := start + offsetAt(start-1, zone); stopped > wallFrom || from == start {
+			stopped := start + offsetAt(start-1, zone)
+			if stopped > wallFrom || from == start {
 				wallFrom = stopped
 			}
 		}
+
 		wall, ok := r.nextWall(wallFrom, limit)
 		if !ok {
 			break
@@ -72,16 +76,22 @@ func (r *rule) nextWall(from, limit int64) (int64, bool) {
 	return 0, false
 }
 
+// onDay checks the terms that robfig/cron lacks: L, LW and #.
 func (r *rule) onDay(t time.Time) bool {
 	if r.monthEnd == (monthEnd{}) {
 		return true // robfig has matched the day
 	}
-	date, weekday := t.Day(), t.Weekday()
-	left := time.Date(t.Year(), t.Month()+1, 0, 0, 0, 0, 0, time.UTC).Day() - date
-	lastWorkday := weekday == time.Friday && left <= 2 || left == 0 && weekday != time.Saturday && weekday != time.Sunday
 
-	byDate := r.days>>date&1 != 0 || r.lastDay && left == 0 || r.lastWorkday && lastWorkday
-	byWeekday := r.weekdays>>weekday&1 != 0 || r.nth[weekday]>>((date+6)/7)&1 != 0 || r.nth[weekday]&1 != 0 && left < 7
+	date, weekday := t.Day(), t.Weekday()
+	daysLeft := time.Date(t.Year(), t.Month()+1, 0, 0, 0, 0, 0, time.UTC).Day() - date
+	isWorkday := weekday != time.Saturday && weekday != time.Sunday
+	isLastWorkday := weekday == time.Friday && daysLeft <= 2 || isWorkday && daysLeft == 0
+	byDate := hasBit(r.days, date) || r.lastDay && daysLeft == 0 || r.lastWorkday && isLastWorkday
+
+	nth := uint64(r.nth[weekday])
+	weekOfMonth := (date + 6) / 7
+	byWeekday := hasBit(r.weekdays, int(weekday)) || hasBit(nth, weekOfMonth) || hasBit(nth, 0) && daysLeft < 7
+
 	if r.bothDays {
 		return byDate && byWeekday
 	}
@@ -99,3 +109,5 @@ func instant(wall int64, zone *time.Location) time.Time {
 		from = end
 	}
 }
+
+func hasBit(set uint64, n int) bool { return set>>n&1 != 0 }

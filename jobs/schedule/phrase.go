@@ -29,12 +29,14 @@ func duration(text string) (time.Duration, bool) {
 	if text == "" || text == "day" || text == "week" || strings.Contains(text, "*") {
 		return 0, false
 	}
+
 	var total float64
 	for rest := text; rest != ""; {
 		m := durationPart().FindStringSubmatch(rest)
 		if m == nil || m[1] == "" && m[0] != text {
 			return 0, false
 		}
+
 		count := 1.0
 		if m[1] != "" {
 			count, _ = strconv.ParseFloat(m[1], 64) // digits; too many give +Inf, which is capped below
@@ -131,18 +133,25 @@ func parsePhrase(text string) ([]string, error) {
 	case text[0] == '@':
 		return nil, errors.New("unknown name; use @hourly, @daily, @midnight, @weekly, @monthly, @yearly or @annually")
 	}
+
+	// Bring the spellings of times and ranges to one word each.
 	text = strings.NewReplacer(",", " ", "&", " ", "a.m.", "am", "p.m.", "pm", " a.m.", "am", " p.m.", "pm", " am", "am", " pm", "pm",
 		" to ", "-", " through ", "-", " - ", "-", "–", "-", "every 1d ", "daily ", "every 1 day ", "daily ").Replace(text)
+
 	var p phrase
 	words := strings.Fields(text)
 	for i, word := range words {
-		if _, ok := number(word); ok && (i > 0 && words[i-1] == "every" || i+1 < len(words) && unitOf(words[i+1]) != 0) {
+		_, isNumber := number(word)
+		afterEvery := i > 0 && words[i-1] == "every"
+		beforeUnit := i+1 < len(words) && unitOf(words[i+1]) != 0
+		if isNumber && (afterEvery || beforeUnit) {
 			return nil, errors.New(`an interval is a length alone ("every 90m"), and a phrase is days and a time ("weekdays at 8:30am"); for both, write cron fields ("*/15 9-17 * * mon-fri")`)
 		}
 		if err := p.add(word); err != nil {
 			return nil, err
 		}
 	}
+
 	date, err := p.date()
 	if err != nil {
 		return nil, err
@@ -179,33 +188,43 @@ func (p *phrase) add(word string) error {
 			p.ordinals = append(p.ordinals, n)
 			return nil
 		}
-		from, to, ranged := strings.Cut(word, "-")
-		if !ranged {
-			to = from
-		}
-		first, last := weekdayOf(from), weekdayOf(to)
-		if first < 0 || last < 0 {
-			return fmt.Errorf("%q is not a day or a time; %s", word, examples)
-		}
-		for d := first; d != last; d = (d + 1) % 7 {
-			p.weekdays = append(p.weekdays, strconv.Itoa(d))
-		}
-		p.weekdays = append(p.weekdays, strconv.Itoa(last))
+		return p.addWeekdays(word)
 	}
 	return nil
 }
 
+// addWeekdays reads "tue" or "mon-fri".
+func (p *phrase) addWeekdays(word string) error {
+	from, to, ranged := strings.Cut(word, "-")
+	if !ranged {
+		to = from
+	}
+	first, last := weekdayOf(from), weekdayOf(to)
+	if first < 0 || last < 0 {
+		return fmt.Errorf("%q is not a day or a time; %s", word, examples)
+	}
+
+	for d := first; d != last; d = (d + 1) % 7 {
+		p.weekdays = append(p.weekdays, strconv.Itoa(d))
+	}
+	p.weekdays = append(p.weekdays, strconv.Itoa(last))
+	return nil
+}
+
+// addTime takes a match of clockTime.
 func (p *phrase) addTime(m []string) error {
 	hour, _ := number(m[1])
 	minute, _ := number(m[2])
 	second, _ := number(m[3])
-	if hour > 23 || minute > 59 || second > 59 || m[4] != "" && (hour < 1 || hour > 12) {
+	half := m[4] // "am", "pm" or none
+	if hour > 23 || minute > 59 || second > 59 || half != "" && (hour < 1 || hour > 12) {
 		return fmt.Errorf("there is no time of day %q; write it as 8:30am or 14:00", m[0])
 	}
-	if m[4] != "" {
+
+	if half != "" {
 		hour %= 12
 	}
-	if m[4] == "pm" {
+	if half == "pm" {
 		hour += 12
 	}
 	p.times = append(p.times, fmt.Sprint(second, minute, hour))
@@ -215,18 +234,20 @@ func (p *phrase) addTime(m []string) error {
 // date returns the phrase's last three cron fields.
 func (p *phrase) date() (string, error) {
 	weekdays := strings.Join(p.weekdays, ",")
+	hasOrdinals := len(p.ordinals) > 0
+
 	switch {
-	case len(p.ordinals) == 0 && !p.monthly && weekdays != "":
+	case !hasOrdinals && !p.monthly && weekdays != "":
 		return "* * " + weekdays, nil
-	case len(p.ordinals) == 0 && !p.monthly && p.everyDay:
+	case !hasOrdinals && !p.monthly && p.everyDay:
 		return "* * *", nil
-	case len(p.ordinals) == 0 && p.monthly && weekdays == "":
+	case !hasOrdinals && p.monthly && weekdays == "":
 		return "1 * *", nil
-	case len(p.ordinals) > 0 && p.monthly && weekdays == "":
+	case hasOrdinals && p.monthly && weekdays == "":
 		return strings.Join(p.ordinals, ",") + " * *", nil
 	case slices.Equal(p.ordinals, []string{"l"}) && p.monthly && weekdays == "1-5":
 		return "lw * *", nil
-	case len(p.ordinals) > 0 && p.monthly && len(weekdays) == 1:
+	case hasOrdinals && p.monthly && len(weekdays) == 1:
 		terms := weekdays + "#" + strings.Join(p.ordinals, ","+weekdays+"#")
 		return "* * " + strings.ReplaceAll(terms, "#l", "l"), nil
 	}
@@ -235,14 +256,15 @@ func (p *phrase) date() (string, error) {
 
 var ordinalNames = []string{"last", "first", "second", "third", "fourth", "fifth"}
 
+// ordinalOf reads "second" or "2nd" as "2", and "last" as "l".
 func ordinalOf(word string) (string, bool) {
 	if i := slices.Index(ordinalNames, word); i >= 0 {
 		return "l12345"[i : i+1], true
 	}
 	for _, suffix := range []string{"st", "nd", "rd", "th"} {
-		if digits, ok := strings.CutSuffix(word, suffix); ok {
-			_, ok = number(digits)
-			return digits, ok
+		if digits, found := strings.CutSuffix(word, suffix); found {
+			_, isNumber := number(digits)
+			return digits, isNumber
 		}
 	}
 	return "", false

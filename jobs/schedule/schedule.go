@@ -34,59 +34,85 @@ func Parse(text string, zone *time.Location) (*Schedule, error) {
 	return s, nil
 }
 
-func (s *Schedule) parse(words []string) (err error) {
+func (s *Schedule) parse(words []string) error {
 	if s.zone == nil {
 		s.zone = systemZone()
 	}
-	if len(words) > 0 {
-		if key, name, ok := strings.Cut(words[0], "="); ok && (strings.EqualFold(key, "CRON_TZ") || strings.EqualFold(key, "TZ")) {
-			if name = strings.Trim(name, `"'`); name == "" {
-				return fmt.Errorf("no zone follows %s=; write one, as in CRON_TZ=Europe/Berlin", key)
-			}
-			if s.zone, err = LoadZone(name); err != nil {
-				return err
-			}
-			words = words[1:]
-		}
+	words, err := s.takeZonePrefix(words)
+	if err != nil {
+		return err
 	}
 	if len(words) == 0 {
 		return errors.New("it gives no time; " + examples)
 	}
-	text := strings.ToLower(strings.Join(words, " "))
 
-	var exprs []string
-	span, isSpan := duration(cutWord(text, "every", "@every", "each"))
-	switch stamp := cutWord(text, "once at", "once on", "once", "at", "on"); {
-	case looksLikeDate(stamp):
-		s.once, err = parseOnce(stamp, s.zone)
+	text := strings.ToLower(strings.Join(words, " "))
+	date := cutWord(text, "once at", "once on", "once", "at", "on")
+	interval, isInterval := duration(cutWord(text, "every", "@every", "each"))
+	switch {
+	case looksLikeDate(date):
+		s.once, err = parseOnce(date, s.zone)
 		return err
-	case isSpan:
-		if span < time.Second || span%time.Second != 0 || span > maxInterval {
-			return errors.New(`an interval is a whole number of seconds from 1s to 3650d, such as "every 90m"`)
-		}
-		s.every = span
-		return nil
+	case isInterval:
+		return s.setInterval(interval)
 	case strings.HasPrefix(text, "in "):
-		span, ok := duration(text[len("in "):])
-		if !ok || span > maxInterval {
-			span = time.Hour
-		}
-		return fmt.Errorf("a delay would start again at each restart; write the time itself, such as %q",
-			time.Now().Add(span).In(s.zone).Format("2006-01-02T15:04:05"))
+		return s.refuseDelay(strings.TrimPrefix(text, "in "))
 	case looksLikeCron(words):
-		exprs = []string{text}
-	default:
-		if exprs, err = parsePhrase(text); err != nil {
-			return err
-		}
+		return s.setRules([]string{text})
 	}
-	for _, expr := range exprs {
-		r, err := parseRule(expr)
+
+	expressions, err := parsePhrase(text)
+	if err != nil {
+		return err
+	}
+	return s.setRules(expressions)
+}
+
+// takeZonePrefix applies a leading CRON_TZ= or TZ=, and returns the other words.
+func (s *Schedule) takeZonePrefix(words []string) (rest []string, err error) {
+	if len(words) == 0 {
+		return nil, nil
+	}
+	key, name, found := strings.Cut(words[0], "=")
+	if !found || !strings.EqualFold(key, "CRON_TZ") && !strings.EqualFold(key, "TZ") {
+		return words, nil
+	}
+
+	name = strings.Trim(name, `"'`)
+	if name == "" {
+		return nil, fmt.Errorf("no zone follows %s=; write one, as in CRON_TZ=Europe/Berlin", key)
+	}
+	s.zone, err = LoadZone(name)
+	return words[1:], err
+}
+
+func (s *Schedule) setInterval(interval time.Duration) error {
+	if interval < time.Second || interval%time.Second != 0 || interval > maxInterval {
+		return errors.New(`an interval is a whole number of seconds from 1s to 3650d, such as "every 90m"`)
+	}
+	s.every = interval
+	return nil
+}
+
+// refuseDelay answers "in 2 hours" with the time that the writer meant.
+func (s *Schedule) refuseDelay(length string) error {
+	delay, ok := duration(length)
+	if !ok || delay > maxInterval {
+		delay = time.Hour
+	}
+	return fmt.Errorf("a delay would start again at each restart; write the time itself, such as %q",
+		time.Now().Add(delay).In(s.zone).Format("2006-01-02T15:04:05"))
+}
+
+func (s *Schedule) setRules(expressions []string) error {
+	for _, expression := range expressions {
+		r, err := parseRule(expression)
 		if err != nil {
 			return err
 		}
 		s.rules = append(s.rules, r)
 	}
+
 	if s.Next(time.Now()).IsZero() {
 		return errors.New("it can never fire, since no date has that day, month and time; correct the day or month, or write L for a month's last day")
 	}
@@ -115,6 +141,8 @@ func looksLikeCron(words []string) bool {
 			numeric++
 		}
 	}
+
+	// Cron starts with a minute and an hour.
 	if len(words) < 2 || strings.Trim(words[0]+words[1], "0123456789,-/") != "" {
 		return false
 	}
@@ -125,13 +153,16 @@ func looksLikeCron(words []string) bool {
 // and in the schedule's zone. It is zero when none is left.
 func (s *Schedule) Next(after time.Time) time.Time {
 	if s.every > 0 {
-		step, now := int64(s.every/time.Second), after.Unix()
-		past := (now%step + step) % step
+		// Intervals count from 1970, so that a restart does not move them.
+		step := int64(s.every / time.Second)
+		now := after.Unix()
+		past := (now%step + step) % step // never negative
 		return time.Unix(now-past+step, 0).In(s.zone)
 	}
 	if s.Once() && s.once.After(after) {
 		return s.once
 	}
+
 	var first time.Time
 	for _, r := range s.rules {
 		if t := r.next(after, s.zone); !t.IsZero() && (first.IsZero() || t.Before(first)) {

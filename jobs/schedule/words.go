@@ -17,11 +17,14 @@ func (s *Schedule) Words() string {
 	case s.Once():
 		return "once, on " + s.once.Format("2 January 2006") + " at " + clock(s.once.Clock())
 	}
+
 	var times []string
 	for _, r := range s.rules {
 		times = append(times, r.timeWords())
 	}
-	words, days := list(times), s.rules[0].dayWords()
+
+	words := list(times)
+	days := s.rules[0].dayWords() // the rules of a phrase differ only in their time
 	if days == "" && strings.HasPrefix(words, "at ") {
 		days = " every day"
 	}
@@ -37,6 +40,7 @@ func lengthWords(d time.Duration) string {
 	return count(int(d/time.Second), "second")
 }
 
+// count leaves out a 1, as in "every hour".
 func count(n int, unit string) string {
 	if n == 1 {
 		return unit
@@ -52,7 +56,11 @@ func clock(hour, minute, second int) string {
 }
 
 func (r *rule) timeWords() string {
-	seconds, minutes, hours := members(r.spec.Second), members(r.spec.Minute), members(r.spec.Hour)
+	seconds := members(r.spec.Second)
+	minutes := members(r.spec.Minute)
+	hours := members(r.spec.Hour)
+
+	// A few times are clearest when they are listed.
 	if len(seconds)*len(minutes)*len(hours) <= 4 {
 		var times []string
 		for _, h := range hours {
@@ -67,14 +75,16 @@ func (r *rule) timeWords() string {
 
 	var parts []string
 	onTheMinute := r.spec.Second == 1
-	if step := pace(seconds, 60); step > 0 {
+	if step := evenStep(seconds, 60); step > 0 {
 		parts = append(parts, "every "+count(step, "second"))
 	} else if !onTheMinute {
 		parts = append(parts, "second "+ranges(seconds, strconv.Itoa))
 	}
-	hourStep := pace(hours, 24)
-	switch step := pace(minutes, 60); {
-	case step == 1 && pace(seconds, 60) > 0:
+
+	hourStep := evenStep(hours, 24)
+	step := evenStep(minutes, 60)
+	switch {
+	case step == 1 && evenStep(seconds, 60) > 0: // "every 5 seconds" says it all
 	case step > 0:
 		parts = append(parts, "every "+count(step, "minute"))
 	case onTheMinute && r.spec.Minute == 1:
@@ -84,9 +94,10 @@ func (r *rule) timeWords() string {
 		parts = append(parts, "minute "+ranges(minutes, strconv.Itoa)+" of every "+count(max(hourStep, 1), "hour"))
 		hourStep = min(hourStep, 1)
 	}
+
 	words := strings.Join(parts, " of ")
 	if hourStep == 1 {
-		return words
+		return words // the hours need no more words
 	}
 	if first, last := hours[0], hours[len(hours)-1]; last-first == len(hours)-1 {
 		return words + " from " + clock(first, minutes[0], seconds[0]) + " to " + clock(last, minutes[len(minutes)-1], seconds[len(seconds)-1])
@@ -107,9 +118,10 @@ func (r *rule) dayWords() string {
 	if r.lastWorkday {
 		dates = append(dates, "the last weekday")
 	}
+
 	switch r.weekdays {
 	case 0:
-	case 0b0111110:
+	case 0b0111110: // Monday to Friday
 		weekdays = append(weekdays, "weekdays")
 	default:
 		weekdays = append(weekdays, ranges(members(r.weekdays), func(d int) string { return time.Weekday(d).String() + "s" }))
@@ -121,9 +133,12 @@ func (r *rule) dayWords() string {
 	}
 
 	var words string
-	byDate, byWeekday := " on "+list(dates)+" of the month", " on "+list(weekdays)
-	switch anyDate, anyWeekday := len(days) == 31, r.weekdays == 0x7f; {
-	case anyDate && anyWeekday, !r.bothDays && (anyDate || anyWeekday):
+	byDate := " on " + list(dates) + " of the month"
+	byWeekday := " on " + list(weekdays)
+	anyDate := len(days) == 31
+	anyWeekday := r.weekdays == everyWeekday
+	switch {
+	case anyDate && anyWeekday, !r.bothDays && (anyDate || anyWeekday): // every day
 	case anyDate:
 		words = byWeekday
 	case anyWeekday:
@@ -133,24 +148,26 @@ func (r *rule) dayWords() string {
 	default:
 		words = byDate + ", and also" + byWeekday
 	}
+
 	if months := members(r.spec.Month); len(months) < 12 {
 		words += " in " + ranges(months, func(m int) string { return time.Month(m).String() })
 	}
 	return words
 }
 
+// members lists the values in a bit set.
 func members(set uint64) []int {
 	var values []int
 	for i := range 60 {
-		if set>>i&1 != 0 {
+		if hasBit(set, i) {
 			values = append(values, i)
 		}
 	}
 	return values
 }
 
-// pace returns the step of values that divide a cycle evenly from 0, or else 0.
-func pace(values []int, cycle int) int {
+// evenStep returns the step of values that divide a cycle evenly from 0, or else 0.
+func evenStep(values []int, cycle int) int {
 	if len(values) < 2 || cycle%len(values) != 0 {
 		return 0
 	}
@@ -173,13 +190,15 @@ func ranges(values []int, name func(int) string) string {
 		}
 		part := name(values[i])
 		if end-i >= 2 {
-			part, i = part+" to "+name(values[end]), end
+			part += " to " + name(values[end])
+			i = end
 		}
 		parts = append(parts, part)
 	}
 	return list(parts)
 }
 
+// list writes "a, b and c".
 func list(parts []string) string {
 	if len(parts) < 2 {
 		return strings.Join(parts, "")

@@ -24,6 +24,7 @@ func LoadZone(name string) (*time.Location, error) {
 	case "utc":
 		return time.UTC, nil
 	}
+
 	if zone, ok := zones.Load(name); ok {
 		return zone.(*time.Location), nil
 	}
@@ -43,7 +44,8 @@ var systemZone = sync.OnceValue(func() *time.Location {
 		if _, rest, ok := strings.Cut(name, "zoneinfo/"); ok {
 			name = rest
 		}
-		if name = strings.Trim(name, ": \r\n"); name == "" {
+		name = strings.Trim(name, ": \r\n")
+		if name == "" {
 			continue
 		}
 		if zone, err := time.LoadLocation(name); err == nil && agreesWithLocal(zone) {
@@ -67,20 +69,23 @@ func agreesWithLocal(zone *time.Location) bool {
 // suggestZone looks among the system's zones for the whole name or its city.
 func suggestZone(name string) string {
 	want := strings.ToLower(strings.ReplaceAll(name, " ", "_"))
-	var known, cities []string
+
+	var known []string
 	// Without zone files there is only the general advice.
 	_ = fs.WalkDir(os.DirFS("/usr/share/zoneinfo"), ".", func(zone string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && strings.Contains(zone, "/") && zone[0] >= 'A' && zone[0] <= 'Z' {
-			known, cities = append(known, zone), append(cities, strings.ToLower(path.Base(zone)))
+			known = append(known, zone)
 		}
 		return nil
 	})
-	for i, zone := range known {
-		if strings.ToLower(zone) == want || cities[i] == path.Base(want) {
+
+	for _, zone := range known {
+		if strings.ToLower(zone) == want || strings.ToLower(path.Base(zone)) == path.Base(want) {
 			return fmt.Sprintf("did you mean %q?", zone)
 		}
 	}
-	// A short name such as PST is close to too much.
+
+	// A short name such as PST is a slip away from too many zones.
 	if hint := strict.Suggest(name, known); len(name) > 4 && strings.HasPrefix(hint, "did you mean") {
 		return hint
 	}

@@ -3,13 +3,10 @@ package strict
 import (
 	"errors"
 	"fmt"
-	"math"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -37,7 +34,7 @@ func (d Decoder) Decode(node *yaml.Node, into any) error {
 	if node == nil {
 		return nil
 	}
-	w := walk{Decoder: d}
+	w := decoding{Decoder: d}
 	w.value(node, reflect.ValueOf(into).Elem(), place{})
 	return errors.Join(w.errs...)
 }
@@ -48,7 +45,8 @@ const maxNodes = 200_000
 // maxFaults keeps a file of the wrong kind from filling the screen.
 const maxFaults = 20
 
-type walk struct {
+// decoding is the state of one call of Decode.
+type decoding struct {
 	Decoder
 	errs  []error
 	nodes int
@@ -66,10 +64,11 @@ func (p place) below(key string, tag reflect.StructTag) place {
 	if p.path != "" && key != "" {
 		key = "." + key
 	}
-	return place{p.path + key, tag, p.expand || tag.Get("expand") == "true", p.depth + 1}
+	return place{path: p.path + key, tag: tag, expand: p.expand || tag.Get("expand") == "true", depth: p.depth + 1}
 }
 
-func (w *walk) fail(node *yaml.Node, at place, format string, args ...any) {
+// fail records a fault, and names the key and value that it is about.
+func (w *decoding) fail(node *yaml.Node, at place, format string, args ...any) {
 	what := at.path
 	if node.Kind == yaml.ScalarNode {
 		what = strings.TrimSpace(fmt.Sprintf("%s %.60q", what, node.Value))
@@ -82,15 +81,19 @@ func (w *walk) fail(node *yaml.Node, at place, format string, args ...any) {
 	}
 }
 
-func (w *walk) value(node *yaml.Node, v reflect.Value, at place) {
+// value decodes a node by the type of v.
+func (w *decoding) value(node *yaml.Node, v reflect.Value, at place) {
 	if node.Kind == yaml.DocumentNode && len(node.Content) > 0 {
 		node = node.Content[0]
 	}
 	node = resolve(node)
-	if w.nodes++; at.depth > maxDepth || w.nodes > maxNodes {
+
+	w.nodes++
+	if at.depth > maxDepth || w.nodes > maxNodes {
 		w.fail(node, place{}, "nested or repeated too deeply; write it out without aliases")
 		return
 	}
+
 	switch {
 	case v.Type() == reflect.TypeFor[yaml.Node]():
 		v.Set(reflect.ValueOf(*node))
@@ -122,11 +125,13 @@ func (w *walk) value(node *yaml.Node, v reflect.Value, at place) {
 }
 
 // entries returns a mapping's pairs, and refuses a key that is written twice.
-func (w *walk) entries(node *yaml.Node, at place) []pair {
+func (w *decoding) entries(node *yaml.Node, at place) []pair {
 	if node.Kind != yaml.MappingNode {
 		w.fail(node, at, `expected "key: value" lines; check the colon, the space after it and the indentation`)
 	}
-	all, lines := pairs(node, 0), map[string]int{}
+
+	all := pairs(node, 0)
+	lines := map[string]int{}
 	for _, p := range all {
 		if line, set := lines[p.key.Value]; set {
 			w.fail(p.key, place{path: "key"}, "already set on line %d; keep one of the two", line)
@@ -137,38 +142,49 @@ func (w *walk) entries(node *yaml.Node, at place) []pair {
 	return all
 }
 
-func (w *walk) object(node *yaml.Node, v reflect.Value, at place) {
+func (w *decoding) object(node *yaml.Node, v reflect.Value, at place) {
 	known := fieldsOf(v.Type())
-	if i := slices.IndexFunc(known, func(f field) bool { return f.tag.Get("short") == "true" }); i >= 0 && node.Kind != yaml.MappingNode {
-		w.value(node, v.FieldByIndex(known[i].index), at.below("", known[i].tag))
+	short := slices.IndexFunc(known, func(f field) bool { return f.tag.Get("short") == "true" })
+	if short >= 0 && node.Kind != yaml.MappingNode {
+		w.value(node, v.FieldByIndex(known[short].index), at.below("", known[short].tag))
 		return
 	}
+
 	for _, p := range w.entries(node, at) {
-		if i := slices.IndexFunc(known, func(f field) bool { return f.name == p.key.Value }); i >= 0 {
-			w.value(p.value, v.FieldByIndex(known[i].index), at.below(known[i].name, known[i].tag))
+		i := slices.IndexFunc(known, func(f field) bool { return f.name == p.key.Value })
+		if i < 0 {
+			w.failUnknownKey(p.key, known, at)
 			continue
-		} else if len(w.errs) >= maxFaults {
-			return
 		}
-		names := make([]string, len(known))
-		for i, f := range known {
-			names[i] = f.name
-		}
-		where := ""
-		if at.path != "" {
-			where = " in " + at.path
-		}
-		w.errs = append(w.errs, Errorf(w.File, p.key, "unknown key %q%s; %s", p.key.Value, where, Suggest(p.key.Value, names)))
+		w.value(p.value, v.FieldByIndex(known[i].index), at.below(known[i].name, known[i].tag))
 	}
 }
 
-func (w *walk) mapping(node *yaml.Node, v reflect.Value, at place) {
+func (w *decoding) failUnknownKey(key *yaml.Node, known []field, at place) {
+	if len(w.errs) >= maxFaults {
+		return
+	}
+
+	names := make([]string, len(known))
+	for i, f := range known {
+		names[i] = f.name
+	}
+	where := ""
+	if at.path != "" {
+		where = " in " + at.path
+	}
+	w.errs = append(w.errs, Errorf(w.File, key, "unknown key %q%s; %s", key.Value, where, Suggest(key.Value, names)))
+}
+
+func (w *decoding) mapping(node *yaml.Node, v reflect.Value, at place) {
 	fresh := reflect.MakeMap(v.Type())
 	for key, value := range v.Seq2() {
 		fresh.SetMapIndex(key, value)
 	}
+
 	for _, p := range w.entries(node, at) {
-		key, elem := reflect.ValueOf(p.key.Value).Convert(v.Type().Key()), reflect.New(v.Type().Elem()).Elem()
+		key := reflect.ValueOf(p.key.Value).Convert(v.Type().Key())
+		elem := reflect.New(v.Type().Elem()).Elem()
 		if old := fresh.MapIndex(key); old.IsValid() {
 			elem.Set(old)
 		}
@@ -178,11 +194,12 @@ func (w *walk) mapping(node *yaml.Node, v reflect.Value, at place) {
 	v.Set(fresh)
 }
 
-func (w *walk) list(node *yaml.Node, v reflect.Value, at place) {
+func (w *decoding) list(node *yaml.Node, v reflect.Value, at place) {
 	members := node.Content
 	if node.Kind != yaml.SequenceNode {
 		members = []*yaml.Node{node}
 	}
+
 	fresh := reflect.MakeSlice(v.Type(), len(members), len(members))
 	for i, member := range members {
 		w.value(member, fresh.Index(i), at.below("", at.tag))
@@ -191,7 +208,7 @@ func (w *walk) list(node *yaml.Node, v reflect.Value, at place) {
 }
 
 // anything decodes free-form data into values that JSON can hold.
-func (w *walk) anything(node *yaml.Node, v reflect.Value, at place) {
+func (w *decoding) anything(node *yaml.Node, v reflect.Value, at place) {
 	var data any
 	switch {
 	case isNull(node):
@@ -205,85 +222,16 @@ func (w *walk) anything(node *yaml.Node, v reflect.Value, at place) {
 		var s []any
 		w.list(node, reflect.ValueOf(&s).Elem(), at)
 		data = s
-	case (node.Tag == "!!int" || node.Tag == "!!float" || node.Tag == "!!bool") && node.Decode(&data) == nil:
 	default:
+		isTyped := node.Tag == "!!int" || node.Tag == "!!float" || node.Tag == "!!bool"
+		if isTyped && node.Decode(&data) == nil {
+			break
+		}
 		var s string
 		w.value(node, reflect.ValueOf(&s).Elem(), at)
 		data = s
 	}
 	v.Set(reflect.ValueOf(data))
-}
-
-func (w *walk) scalar(text string, v reflect.Value, at place) (err error) {
-	if at.expand && w.Getenv != nil {
-		if text, err = Expand(text, w.Getenv); err != nil {
-			return err
-		}
-	}
-	switch {
-	case v.Kind() == reflect.String:
-		text, err = choose(text, at.tag)
-		v.SetString(text)
-		return err
-	case v.Kind() == reflect.Bool:
-		b, ok := Bool(text)
-		if !ok {
-			return errors.New("expected true or false (yes, no, on and off work too)")
-		}
-		v.SetBool(b)
-		return nil
-	case v.Type() == reflect.TypeFor[time.Duration]():
-		d, err := Duration(text)
-		if err != nil {
-			return err
-		}
-		v.SetInt(int64(d))
-		return bounds(d.Seconds(), at.tag, "s")
-	}
-	n, err := strconv.ParseFloat(strings.ReplaceAll(strings.TrimSpace(text), "_", ""), 64)
-	switch {
-	case err != nil || math.IsNaN(n) || math.Abs(n) > 1e15:
-		return errors.New("expected a number; write digits with no unit, comma or currency sign")
-	case v.CanFloat():
-		v.SetFloat(n)
-	case n != math.Trunc(n):
-		return errors.New("expected a whole number")
-	case v.CanInt():
-		v.SetInt(int64(n))
-	default:
-		v.SetUint(uint64(n))
-	}
-	return bounds(n, at.tag, "")
-}
-
-// choose holds text to a field's enum tag.
-func choose(text string, tag reflect.StructTag) (string, error) {
-	if tag.Get("enum") == "" {
-		return text, nil
-	}
-	values, word := strings.Split(tag.Get("enum"), ","), strings.ToLower(strings.TrimSpace(text))
-	if b, ok := Bool(word); ok && !b && slices.Contains(values, "off") {
-		word = "off"
-	}
-	switch {
-	case slices.Contains(values, word):
-		return word, nil
-	case tag.Get("hint") != "":
-		return text, fmt.Errorf("%s; use %s", tag.Get("hint"), either(values))
-	case closest(word, values) != "":
-		return text, fmt.Errorf("not one of %s; %s", strings.Join(values, ", "), Suggest(word, values))
-	}
-	return text, fmt.Errorf("no such value; use %s", either(values))
-}
-
-func bounds(n float64, tag reflect.StructTag, unit string) error {
-	if least, err := strconv.ParseFloat(tag.Get("min"), 64); err == nil && n < least {
-		return fmt.Errorf("too small; use %v%s or more", least, unit)
-	}
-	if most, err := strconv.ParseFloat(tag.Get("max"), 64); err == nil && n > most {
-		return fmt.Errorf("too large; use %v%s or less", most, unit)
-	}
-	return nil
 }
 
 type field struct {
@@ -295,21 +243,24 @@ type field struct {
 
 var fieldCache sync.Map // reflect.Type -> []field
 
+// fieldsOf lists the fields that YAML can set, with those of inline structs.
 func fieldsOf(t reflect.Type) []field {
 	if known, ok := fieldCache.Load(t); ok {
 		return known.([]field)
 	}
+
 	var known []field
 	for i := range t.NumField() {
 		f := t.Field(i)
-		switch name, option, _ := strings.Cut(f.Tag.Get("yaml"), ","); {
+		name, option, _ := strings.Cut(f.Tag.Get("yaml"), ",")
+		switch {
 		case option == "inline":
 			for _, inner := range fieldsOf(f.Type) {
 				inner.index = append([]int{i}, inner.index...)
 				known = append(known, inner)
 			}
 		case name != "" && name != "-" && f.IsExported():
-			known = append(known, field{name, []int{i}, f.Tag, f.Type})
+			known = append(known, field{name: name, index: []int{i}, tag: f.Tag, typ: f.Type})
 		}
 	}
 	fieldCache.Store(t, known)

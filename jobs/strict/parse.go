@@ -28,14 +28,17 @@ func Errorf(file string, node *yaml.Node, format string, args ...any) error {
 func Text(file string, data []byte) ([]byte, error) {
 	if bytes.HasPrefix(data, []byte{0xFF, 0xFE}) || bytes.HasPrefix(data, []byte{0xFE, 0xFF}) {
 		var err error
-		if data, err = unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(data); err != nil {
+		data, err = unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(data)
+		if err != nil {
 			return nil, Errorf(file, nil, "damaged UTF-16; save the file as UTF-8")
 		}
 	}
+
 	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
 	if bytes.IndexByte(data, '\r') >= 0 {
 		data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 	}
+
 	if !utf8.Valid(data) || bytes.IndexByte(data, 0) >= 0 {
 		for i, line := range bytes.Split(data, []byte("\n")) {
 			if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
@@ -52,17 +55,20 @@ func Parse(file string, data []byte) (*yaml.Node, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	var top *yaml.Node
-	for dec := yaml.NewDecoder(bytes.NewReader(data)); ; {
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	for {
 		var doc yaml.Node
-		switch err := dec.Decode(&doc); {
+		err := decoder.Decode(&doc)
+		switch {
 		case errors.Is(err, io.EOF) && top == nil:
 			return &yaml.Node{Kind: yaml.MappingNode, Tag: "!!map", Line: 1}, nil
 		case errors.Is(err, io.EOF):
 			return top, nil
 		case err != nil:
 			return nil, syntaxError(file, string(data), err)
-		case len(doc.Content) == 0 || isNull(doc.Content[0]):
+		case len(doc.Content) == 0 || isNull(doc.Content[0]): // a stray --- makes an empty document
 		case top != nil:
 			return nil, Errorf(file, doc.Content[0], "a second document starts here; remove the --- line above it")
 		default:
@@ -79,17 +85,20 @@ func syntaxError(file, text string, err error) error {
 		_, cause, _ = strings.Cut(cause, ": ")
 	}
 	lines := strings.Split(text, "\n")
+
 	// A pasted no-break space looks right, and trips the parser on a later line.
 	for i := min(at.Line, len(lines)-1); i >= max(at.Line-2, 0); i-- {
 		if line := strings.TrimLeft(lines[i], " -"); strings.HasPrefix(line, "\u00a0") || strings.Contains(line, ":\u00a0") {
 			return Errorf(file, &yaml.Node{Line: i + 1}, "this line has a no-break space, as text copied from a web page does; type its spaces again")
 		}
 	}
+
 	// The parser often names the line before the fault, or none.
 	for i := at.Line - 1; i >= 0 && i < len(lines) && (i <= at.Line || at.Line == 1); i++ {
 		_, value, _ := strings.Cut(lines[i], ": ")
 		value = strings.TrimSpace(value)
-		switch here := (&yaml.Node{Line: i + 1}); {
+		here := &yaml.Node{Line: i + 1}
+		switch {
 		case strings.HasPrefix(strings.TrimLeft(lines[i], " "), "\t"):
 			return Errorf(file, here, "this line is indented with a tab; use spaces")
 		case strings.HasPrefix(lines[i], "```"):
@@ -98,6 +107,7 @@ func syntaxError(file, text string, err error) error {
 			return Errorf(file, here, "a value that starts with %c needs quotes; write %q", value[0], value)
 		}
 	}
+
 	if strings.Contains(cause, "mapping values are not allowed") {
 		return Errorf(file, at, `%s; put a value that contains ": " in quotes, or mend the indentation`, cause)
 	}
@@ -149,13 +159,18 @@ type pair struct {
 	merged     bool // came through <<, so a later key may override it
 }
 
-// maxDepth stops an anchor that contains itself.
-const maxDepth = 40
+// These stop an anchor that contains itself.
+const (
+	maxDepth      = 40
+	maxMergeDepth = 4
+)
 
+// pairs lists a mapping's keys and values: first those that << brings in, then its own.
 func pairs(node *yaml.Node, depth int) []pair {
-	if node.Kind != yaml.MappingNode || depth > 4 {
+	if node.Kind != yaml.MappingNode || depth > maxMergeDepth {
 		return nil
 	}
+
 	var merged, own []pair
 	for i := 0; i+1 < len(node.Content); i += 2 {
 		key, value := node.Content[i], node.Content[i+1]
@@ -163,22 +178,26 @@ func pairs(node *yaml.Node, depth int) []pair {
 			own = append(own, pair{key: key, value: value})
 			continue
 		}
+
+		// Of several mappings, the first one wins, so it is listed last.
 		sources := []*yaml.Node{value}
 		if value.Kind == yaml.SequenceNode {
 			sources = value.Content
 		}
 		for j := len(sources) - 1; j >= 0; j-- {
 			for _, p := range pairs(resolve(sources[j]), depth+1) {
-				merged = append(merged, pair{p.key, p.value, true})
+				merged = append(merged, pair{key: p.key, value: p.value, merged: true})
 			}
 		}
 	}
+
 	if merged == nil {
 		return own
 	}
 	return append(merged, own...)
 }
 
+// resolve follows an alias to its anchor.
 func resolve(node *yaml.Node) *yaml.Node {
 	if node.Kind == yaml.AliasNode && node.Alias != nil {
 		return node.Alias

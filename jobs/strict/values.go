@@ -19,6 +19,9 @@ func Bool(text string) (value, ok bool) {
 	return false, false
 }
 
+// maxDays keeps a duration from overflowing.
+const maxDays = 36500
+
 // Duration reads 90s, 30m, 1h30m, 7d or a bare number of seconds.
 func Duration(text string) (time.Duration, error) {
 	bad := errors.New("expected a duration such as 90s, 30m, 1h30m or 7d")
@@ -26,16 +29,21 @@ func Duration(text string) (time.Duration, error) {
 	if strings.Trim(text, "0123456789.") == "" {
 		text += "s"
 	}
+
+	// time.ParseDuration knows no days.
 	var total time.Duration
 	if days, rest, ok := strings.Cut(text, "d"); ok {
 		n, err := strconv.ParseFloat(days, 64)
-		if err != nil || !(n >= 0 && n <= 36500) {
+		if err != nil || !(n >= 0 && n <= maxDays) {
 			return 0, bad
 		}
-		if total, text = time.Duration(n*24*float64(time.Hour)), rest; text == "" {
+		total = time.Duration(n * 24 * float64(time.Hour))
+		if rest == "" {
 			return total, nil
 		}
+		text = rest
 	}
+
 	d, err := time.ParseDuration(text)
 	if err != nil || d < 0 || total+d < 0 {
 		return 0, bad
@@ -56,13 +64,17 @@ func Expand(text string, getenv func(string) string) (string, error) {
 		if !opened || !closed {
 			return out.String() + text, nil
 		}
+
 		out.WriteString(before)
-		if text = after; strings.HasSuffix(before, "$") {
+		text = after
+		if strings.HasSuffix(before, "$") {
 			out.WriteString("{" + inside + "}")
 			continue
 		}
+
 		name, fallback, optional := strings.Cut(strings.TrimPrefix(inside, "env:"), ":-")
-		switch value := getenv(name); {
+		value := getenv(name)
+		switch {
 		case value != "":
 			out.WriteString(value)
 		case optional:
@@ -73,6 +85,9 @@ func Expand(text string, getenv func(string) string) (string, error) {
 	}
 }
 
+// maxListed is how many known words a repair names.
+const maxListed = 40
+
 // Suggest is the repair for a word that is not among the known ones.
 func Suggest(word string, known []string) string {
 	if near := closest(word, known); near != "" {
@@ -81,12 +96,13 @@ func Suggest(word string, known []string) string {
 	if len(known) == 0 {
 		return "none is defined"
 	}
-	if len(known) > 40 {
-		return "use " + strings.Join(known[:40], ", ") + " or another"
+	if len(known) > maxListed {
+		return "use " + strings.Join(known[:maxListed], ", ") + " or another"
 	}
 	return "use " + either(known)
 }
 
+// either writes "a, b or c".
 func either(words []string) string {
 	if len(words) == 1 {
 		return words[0]
@@ -94,14 +110,18 @@ func either(words []string) string {
 	return strings.Join(words[:len(words)-1], ", ") + " or " + words[len(words)-1]
 }
 
+// closest returns the known word that is a typing slip away, or else one that starts
+// the same. It is empty if there is none.
 func closest(word string, known []string) string {
 	word = strings.ToLower(word)
-	best, least := "", max(len(word)/3, 1)+1
+	best := ""
+	least := max(len(word)/3, 1) + 1 // one slip for every three letters
 	for _, k := range known {
 		if d := distance(word, strings.ToLower(k)); d < least {
 			best, least = k, d
 		}
 	}
+
 	for _, k := range known {
 		if best == "" && len(word) >= 4 && len(k) >= 4 && (strings.HasPrefix(k, word) || strings.HasPrefix(word, k)) {
 			best = k
@@ -112,7 +132,7 @@ func closest(word string, known []string) string {
 
 // distance counts the letters added, dropped, changed or swapped.
 func distance(a, b string) int {
-	var older, old []int
+	var twoAbove, above []int // earlier rows of the table of distances
 	for i := range len(a) + 1 {
 		row := make([]int, len(b)+1)
 		for j := range row {
@@ -120,14 +140,14 @@ func distance(a, b string) int {
 			case i == 0 || j == 0:
 				row[j] = i + j
 			case a[i-1] == b[j-1]:
-				row[j] = old[j-1]
+				row[j] = above[j-1]
 			case i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1]:
-				row[j] = 1 + min(older[j-2], old[j], row[j-1])
+				row[j] = 1 + min(twoAbove[j-2], above[j], row[j-1])
 			default:
-				row[j] = 1 + min(old[j-1], old[j], row[j-1])
+				row[j] = 1 + min(above[j-1], above[j], row[j-1])
 			}
 		}
-		older, old = old, row
+		twoAbove, above = above, row
 	}
-	return old[len(b)]
+	return above[len(b)]
 }

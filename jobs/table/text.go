@@ -17,41 +17,49 @@ import (
 // writeCSV starts with a byte-order mark, without which Excel garbles UTF-8.
 // encoding/csv would rewrite the line ends inside cells.
 func writeCSV(w *bufio.Writer, columns []string, rows Rows) (int, error) {
-	line := []byte("\uFEFF")
-	put := func(cell func(column string) string) error {
-		for i, column := range columns {
-			text := strings.ToValidUTF8(strings.ReplaceAll(cell(column), "\x00", ""), "\uFFFD")
-			if isFormula(text) {
-				text = "'" + text
-			}
-			// Where Excel splits at ; or tabs, an unquoted one could start a formula.
-			if strings.ContainsAny(text, ",\"\r\n;\t") || text == "" && len(columns) == 1 {
-				text = `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
-			}
-			if i > 0 {
-				line = append(line, ',')
-			}
-			line = append(line, text...)
-		}
-		_, err := w.Write(append(line, "\r\n"...))
-		line = line[:0]
-		return err
-	}
-	if err := put(func(column string) string { return column }); err != nil {
+	if _, err := w.WriteString("\uFEFF" + csvLine(columns)); err != nil {
 		return 0, err
 	}
+
+	cells := make([]string, len(columns))
 	for row, err := range rows {
-		if err == nil {
-			err = put(func(column string) string { return cellText(row[column]) })
-		}
 		if err != nil {
+			return 0, err
+		}
+		for i, column := range columns {
+			cells[i] = cellText(row[column])
+		}
+		if _, err := w.WriteString(csvLine(cells)); err != nil {
 			return 0, err
 		}
 	}
 	return 0, nil
 }
 
-// A signed number, or a phone number with its extension.
+func csvLine(cells []string) string {
+	var line strings.Builder
+	for i, cell := range cells {
+		text := strings.ToValidUTF8(strings.ReplaceAll(cell, "\x00", ""), "\uFFFD")
+		if isFormula(text) {
+			text = "'" + text
+		}
+
+		// Where Excel splits at ; or tabs, an unquoted one could start a formula.
+		// A lone empty cell needs quotes too, or its row would be an empty line.
+		if strings.ContainsAny(text, ",\"\r\n;\t") || text == "" && len(cells) == 1 {
+			text = `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
+		}
+
+		if i > 0 {
+			line.WriteByte(',')
+		}
+		line.WriteString(text)
+	}
+	line.WriteString("\r\n")
+	return line.String()
+}
+
+// harmless matches what starts like a formula and is none: a signed number, or a phone number with its extension.
 var harmless = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^(?:[-+][\d.,]*\d(?:[eE][-+]?\d+| ?%)?|\+[ (]*\d[-\d ().\x{A0}/]*(?:(?i:x|ext\.?) ?\d+)?|-)$`)
 })
@@ -93,6 +101,7 @@ func cellText(value any) string {
 	default:
 		return fmt.Sprint(value)
 	}
+
 	if slices.ContainsFunc(parts, func(part string) bool { return len(part) > 60 || strings.ContainsAny(part, ";:\n") }) {
 		return strings.Join(parts, "\n")
 	}
@@ -108,6 +117,7 @@ func writeJSONL(w *bufio.Writer, columns []string, rows Rows) (int, error) {
 		if err != nil {
 			return 0, err
 		}
+
 		line.WriteByte('{')
 		for i, column := range columns {
 			if i > 0 {
