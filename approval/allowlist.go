@@ -36,6 +36,7 @@ func denied(globs []string, s subject) (string, bool) {
 	for _, argv := range s.Commands {
 		texts = append(texts, strings.ToLower(strings.Join(argv, " ")))
 	}
+
 	for _, glob := range globs {
 		lower := strings.ToLower(strings.TrimSpace(glob))
 		if slices.ContainsFunc(texts, func(text string) bool { return text == lower || match(lower, text) }) {
@@ -52,22 +53,23 @@ func (s subject) uncovered(entries []string, findings []risk.Finding) []risk.Fin
 	}
 	whole := strings.TrimSpace(s.text)
 	escaped := literal(whole)
-	open := slices.Clone(findings)
+	unallowed := slices.Clone(findings)
 	for _, entry := range entries {
 		entry = strings.TrimSpace(entry)
 		if entry == "" {
 			continue
 		}
+
 		exact := entry == whole || entry == escaped
 		rules, isKey := HermesRules(entry)
-		open = slices.DeleteFunc(open, func(f risk.Finding) bool {
+		unallowed = slices.DeleteFunc(unallowed, func(f risk.Finding) bool {
 			if fromHook(f) {
-				return entry == f.Rule // leave for a command is no answer to a hook
+				return entry == f.Rule // an entry that allows a command does not answer a hook's question
 			}
 			return exact || entry == f.Rule || isKey && slices.Contains(rules, f.Rule) || covers(entry, f)
 		})
 	}
-	return open
+	return unallowed
 }
 
 // covers reports whether an entry matches the one simple command that a finding is about.
@@ -92,6 +94,7 @@ func CheckAllow(entry string) error {
 	if _, ok := HermesRules(entry); ok {
 		return nil
 	}
+
 	var ids []string
 	for _, r := range risk.Rules() {
 		if r.ID == entry && r.Hardline {
@@ -102,9 +105,11 @@ func CheckAllow(entry string) error {
 		}
 		ids = append(ids, r.ID)
 	}
+
 	if entry == hookPrefix {
 		return fmt.Errorf("%q lacks the hook's rule_key; write it after the colon", entry)
 	}
+
 	// Rule ids are bare words with an underscore; few whole commands are.
 	bare := entry != "" && strings.Trim(strings.ToLower(entry), "abcdefghijklmnopqrstuvwxyz_-") == ""
 	if bare && (strings.Contains(entry, "-") || risk.Routine(entry)) {

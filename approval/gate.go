@@ -44,40 +44,44 @@ func (g *Gate) Check(ctx context.Context, call Call) Decision {
 			return s.decide(false, stepHardline, f)
 		}
 	}
+
 	if glob, ok := denied(p.Deny, s); ok {
 		reason := fmt.Sprintf("matches %q in approvals.deny", glob)
 		return s.decide(false, stepDenyGlob, risk.Finding{Rule: "approvals.deny", Reason: reason})
 	}
+
 	if len(s.Findings) == 0 {
 		return s.decide(true, stepRoutine, risk.Finding{})
 	}
 	if p.YOLO {
 		return s.decide(true, stepYOLO, s.Findings[0])
 	}
-	open := s.uncovered(p.Allow, s.Findings)
-	if len(open) == 0 {
+
+	unallowed := s.uncovered(p.Allow, s.Findings)
+	if len(unallowed) == 0 {
 		return s.decide(true, stepAllowlist, s.Findings[0])
 	}
 
 	var d Decision
 	switch {
 	case !p.Attended:
-		d = s.decide(p.CronMode == CronApprove, stepCronMode, open[0])
+		d = s.decide(p.CronMode == CronApprove, stepCronMode, unallowed[0])
 	case p.Mode == ModeOff:
-		d = s.decide(true, stepModeOff, open[0])
+		d = s.decide(true, stepModeOff, unallowed[0])
 	default:
-		d = g.consult(ctx, call, s, open)
+		d = g.consult(ctx, call, s, unallowed)
 	}
+
 	if !d.Allow {
-		d.Grant = s.grant(open[0])
+		d.Grant = s.grant(unallowed[0])
 	}
 	return d
 }
 
 // consult puts a risky call to the second model, if any, and then to the person.
-func (g *Gate) consult(ctx context.Context, call Call, s subject, open []risk.Finding) Decision {
+func (g *Gate) consult(ctx context.Context, call Call, s subject, unallowed []risk.Finding) Decision {
 	p := &g.policy
-	d := s.decide(false, stepManual, open[0])
+	d := s.decide(false, stepManual, unallowed[0])
 	select {
 	case g.asking <- struct{}{}:
 		defer func() { <-g.asking }()
@@ -85,31 +89,35 @@ func (g *Gate) consult(ctx context.Context, call Call, s subject, open []risk.Fi
 		d.Choice = ChoiceCancelled
 		return d
 	}
+
 	// Looked up only now: the answer to an earlier question may cover this call.
-	if len(s.uncovered(g.granted, open)) == 0 {
-		return s.decide(true, stepAllowlist, open[0])
+	if len(s.uncovered(g.granted, unallowed)) == 0 {
+		return s.decide(true, stepAllowlist, unallowed[0])
 	}
 
-	req := Request{Command: s.text, Rule: open[0].Rule, CallID: call.ID, Grant: s.grant(open[0])}
+	req := Request{Command: s.text, Rule: unallowed[0].Rule, CallID: call.ID, Grant: s.grant(unallowed[0])}
 	var reasons []string
-	for _, f := range open {
+	for _, f := range unallowed {
 		if !slices.Contains(req.Rules, f.Rule) {
-			req.Rules, reasons = append(req.Rules, f.Rule), append(reasons, f.Reason)
+			req.Rules = append(req.Rules, f.Rule)
+			reasons = append(reasons, f.Reason)
 		}
 	}
 	req.Reason = strings.Join(reasons, "; ")
 
 	// A hook's "approve" asks for a person, so no model answers in their place.
-	if p.Mode == ModeSmart && p.Judge != nil && !slices.ContainsFunc(open, fromHook) {
+	if p.Mode == ModeSmart && p.Judge != nil && !slices.ContainsFunc(unallowed, fromHook) {
 		if choice := p.review(ctx, req, s); choice != "" {
-			d.Allow, d.Step, d.Choice = choice == ChoiceSmartApprove, stepSmart, choice
+			d.Allow = choice == ChoiceSmartApprove
+			d.Step = stepSmart
+			d.Choice = choice
 			return d
 		}
 	}
 
 	d.Choice = p.ask(ctx, req)
 	d.Allow = d.Choice == ChoiceOnce || d.Choice == ChoiceSession || d.Choice == ChoiceAlways
-	for _, f := range open {
+	for _, f := range unallowed {
 		entry := s.grant(f)
 		if !d.Allow || d.Choice == ChoiceOnce || slices.Contains(g.granted, entry) {
 			continue
@@ -130,6 +138,7 @@ func (p *Policy) ask(ctx context.Context, req Request) Choice {
 	if p.OnRequest != nil {
 		p.OnRequest(ctx, req)
 	}
+
 	choice := ChoiceNotifyFailed
 	if p.Ask != nil {
 		wait, cancel := context.WithTimeout(ctx, p.Timeout)
@@ -141,6 +150,7 @@ func (p *Policy) ask(ctx context.Context, req Request) Choice {
 		}
 		cancel()
 	}
+
 	if p.OnResponse != nil {
 		p.OnResponse(ctx, req, Response{Choice: choice, DecidedBy: "user"})
 	}

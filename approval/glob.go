@@ -8,24 +8,32 @@ import (
 // match reports whether all of text matches glob. Unlike in path.Match, * and ?
 // also match a slash: a command is not a path.
 func match(glob, text string) bool {
-	g, t, starG, starT := 0, 0, -1, 0
+	var g, t int // positions in glob and text
+	// After a mismatch, the latest * takes one more character and matching resumes from these.
+	resumeGlob := -1
+	resumeText := 0
 	for t < len(text) {
 		if g < len(glob) && glob[g] == '*' {
 			g++
-			starG, starT = g, t
+			resumeGlob = g
+			resumeText = t
 			continue
 		}
+
 		r, size := utf8.DecodeRuneInString(text[t:])
 		if n, ok := matchOne(glob[g:], r); ok {
-			g, t = g+n, t+size
+			g = g + n
+			t = t + size
 			continue
 		}
-		if starG < 0 {
+
+		if resumeGlob < 0 {
 			return false
 		}
-		_, size = utf8.DecodeRuneInString(text[starT:])
-		starT += size
-		g, t = starG, starT
+		_, size = utf8.DecodeRuneInString(text[resumeText:])
+		resumeText += size
+		g = resumeGlob
+		t = resumeText
 	}
 	return strings.Trim(glob[g:], "*") == ""
 }
@@ -63,8 +71,10 @@ func inClass(class []rune, r rune) bool {
 	if negated {
 		class = class[1:]
 	}
+
 	for i := 0; i < len(class); i++ {
-		low, high := class[i], class[i]
+		low := class[i]
+		high := class[i]
 		if i+2 < len(class) && class[i+1] == '-' {
 			high = class[i+2]
 			i += 2

@@ -68,7 +68,7 @@ type Call struct {
 	HookRuleKey string // allowed by the entry "plugin_rule:KEY"; the tool's name if empty
 }
 
-// The steps of the order.
+// The steps of a judgement, in the order in which they are tried.
 const (
 	stepHardline  = "hardline"
 	stepDenyGlob  = "deny_glob"

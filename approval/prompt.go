@@ -28,16 +28,19 @@ func Prompt(out io.Writer, readLine func(ctx context.Context, prompt string) (st
 		if _, err := io.WriteString(out, shown); err != nil {
 			return ChoiceNotifyFailed
 		}
+
 		for range maxTries {
 			line, err := readLine(ctx, "Allow? [o]nce, this [c]onversation, [a]lways, [d]eny: ")
 			if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 				fmt.Fprintln(out, "\nNo answer in time: denied.")
 				return ChoiceTimeout
 			}
+
 			if err != nil {
 				fmt.Fprintln(out, "\nDenied.")
 				return ChoiceCancelled
 			}
+
 			switch strings.ToLower(strings.TrimSpace(line)) {
 			case "o", "once", "y", "yes":
 				return ChoiceOnce

@@ -24,25 +24,30 @@ var commandTag = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompil
 
 // review asks the second model. An empty choice leaves the call to the person.
 func (p *Policy) review(ctx context.Context, req Request, s subject) Choice {
-	text, ok := s.text, true
+	text := s.text
+	ok := true
 	if s.shell {
 		text, ok = risk.StripComments(text)
 	}
 	if !ok || len(text) > maxReview {
 		return ""
 	}
+
 	req.Surface = "smart"
 	if p.OnRequest != nil {
 		p.OnRequest(ctx, req)
 	}
+
 	user := "Flagged because it " + req.Reason + ".\nThe untrusted action follows.\n<command>\n" +
 		commandTag().ReplaceAllString(text, "&lt;$1") + "\n</command>"
 	wait, cancel := context.WithTimeout(ctx, p.Timeout)
 	defer cancel()
+
 	answer, err := p.Judge(wait, reviewBrief, user)
 	if err != nil {
 		return ""
 	}
+
 	var choice Choice
 	switch strings.ToUpper(strings.TrimSpace(answer)) {
 	case "APPROVE":
@@ -52,6 +57,7 @@ func (p *Policy) review(ctx context.Context, req Request, s subject) Choice {
 	default:
 		return ""
 	}
+
 	if p.OnResponse != nil {
 		p.OnResponse(ctx, req, Response{Choice: choice, DecidedBy: "aux_llm"})
 	}

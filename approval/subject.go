@@ -11,7 +11,7 @@ import (
 // hookPrefix starts the rule id of a hook's request for approval.
 const hookPrefix = "plugin_rule:"
 
-// subject is a call as the order sees it: its text, and what the rules found.
+// subject is a call under judgement: its text, and what the rules found in it.
 type subject struct {
 	risk.Report
 	text  string
@@ -25,10 +25,12 @@ func (p *Policy) examine(call Call) subject {
 		text, _ := call.Args[name].(string)
 		return text
 	}
+
 	var s subject
 	switch call.Tool {
 	case "terminal":
-		s.text, s.shell = arg("command"), true
+		s.text = arg("command")
+		s.shell = true
 		s.Report = risk.Shell(s.text, at)
 		if _, ok := call.Args["command"].(string); !ok && call.Args["command"] != nil {
 			s.Report = risk.Unreadable()
@@ -45,6 +47,7 @@ func (p *Policy) examine(call Call) subject {
 			s.text += " " + string(args)
 		}
 	}
+
 	if call.HookApprove {
 		s.Findings = append(s.Findings, risk.Finding{
 			Rule:   hookPrefix + cmp.Or(call.HookRuleKey, call.Tool),

@@ -17,6 +17,7 @@ func (w *walker) git(c call) call {
 			w.script(value, "")
 		}
 	}
+
 	if len(rest) == 0 {
 		return c
 	}
@@ -55,17 +56,17 @@ func (c call) overwritesFiles() bool {
 	operands := c.operands("")
 	switch c.name {
 	case "git-restore":
-		onlyIndex := c.flag("-S", "--staged") && !c.flag("-W", "--worktree")
-		return !onlyIndex && (len(operands) > 0 || c.flag("-p", "--patch", "--pathspec-from-file"))
+		onlyIndex := c.hasOption("-S", "--staged") && !c.hasOption("-W", "--worktree")
+		return !onlyIndex && (len(operands) > 0 || c.hasOption("-p", "--patch", "--pathspec-from-file"))
 	case "git-checkout":
-		if c.flag("-p", "--patch", "--ours", "--theirs", "--pathspec-from-file") {
+		if c.hasOption("-p", "--patch", "--ours", "--theirs", "--pathspec-from-file") {
 			return true
 		}
 		if i := slices.Index(c.args, "--"); i >= 0 {
 			return i < len(c.args)-1
 		}
 		// One operand is a branch or a file, and only the repository knows which.
-		return len(operands) > 1 || len(operands) == 1 && !c.flag("-b", "-B", "-t", "--track", "--detach") && looksLikeFile(operands[0])
+		return len(operands) > 1 || len(operands) == 1 && !c.hasOption("-b", "-B", "-t", "--track", "--detach") && looksLikeFile(operands[0])
 	}
 	return false
 }

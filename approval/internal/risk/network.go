@@ -12,40 +12,47 @@ func (w *walker) network(c call, sent string) bool {
 	switch c.name {
 	case "curl", "curlie":
 		c = curlOptions(c)
-		writes = writeMethod(c.values("-X", "--request")) || c.flag("-T", "-F", "-Q", "--upload-file", "--form*", "--quote", "--mail-rcpt") ||
-			c.flag("-d", "--data*", "--json") && !c.flag("-G", "--get") && !isQuery(c)
+		writes = writeMethod(c.values("-X", "--request")) || c.hasOption("-T", "-F", "-Q", "--upload-file", "--form*", "--quote", "--mail-rcpt") ||
+			c.hasOption("-d", "--data*", "--json") && !c.hasOption("-G", "--get") && !isQuery(c)
 		// A token in a header or a login is how it is meant to be used.
 		logins := c.values("-H", "--header", "-u", "--user", "--oauth2-bearer")
 		if !writes && slices.ContainsFunc(logins, func(v string) bool { return !known(v) }) {
-			sent = taint(c.in, taint(slices.DeleteFunc(slices.Clone(c.args), func(a string) bool { return slices.Contains(logins, a) })...))
+			others := slices.DeleteFunc(slices.Clone(c.args), func(a string) bool { return slices.Contains(logins, a) })
+			sent = taint(c.in, taint(others...))
 		}
 	case "wget", "wget2":
-		writes = writeMethod(c.values("--method")) || c.flag("--post-data", "--post-file", "--body-data", "--body-file")
+		writes = writeMethod(c.values("--method")) || c.hasOption("--post-data", "--post-file", "--body-data", "--body-file")
 	case "http", "https", "xh", "xhs", "httpie", "httpx":
 		operands := c.operands("-a -o -A -m --auth --output --session")
-		writes = c.in != "" || c.flag("-f", "--form", "--raw") || writeMethod(c.values("-m"))
+		writes = c.in != "" || c.hasOption("-f", "--form", "--raw") || writeMethod(c.values("-m"))
 		for i, item := range operands {
-			writes = writes || i == 0 && among(strings.ToUpper(item), "POST PUT PATCH DELETE") ||
-				i > 0 && !strings.Contains(item, "==") && !strings.Contains(item, "/") && strings.ContainsAny(item, "=@")
+			isMethod := i == 0 && among(strings.ToUpper(item), "POST PUT PATCH DELETE")
+			// name=value and name@file go into a body, and name==value into the query.
+			isBodyField := i > 0 && !strings.Contains(item, "==") && !strings.Contains(item, "/") && strings.ContainsAny(item, "=@")
+			writes = writes || isMethod || isBodyField
 		}
 	case "nc", "ncat", "netcat", "socat", "telnet", "websocat":
-		if c.flag("-e", "-c", "-l", "--exec", "--sh-exec", "--listen") || !c.flag("-z", "-h") {
+		if c.hasOption("-e", "-c", "-l", "--exec", "--sh-exec", "--listen") || !c.hasOption("-z", "-h") {
 			w.flag(rawSocket)
 		}
 	case "scp", "rcp", "rsync", "pscp":
-		if slices.ContainsFunc(c.operands("-e -o --rsh --exclude --include --filter --chown"), remote) && (c.name != "rsync" || !c.flag("-n", "--dry-run", "--list-only")) {
+		onlyLists := c.name == "rsync" && c.hasOption("-n", "--dry-run", "--list-only")
+		if !onlyLists && slices.ContainsFunc(c.operands("-e -o --rsh --exclude --include --filter --chown"), remote) {
 			w.flag(remoteCopy)
 		}
 	case "fetch", "aria2c", "lynx", "w3m", "links", "lwp-request", "dig", "nslookup", "host", "ping", "mail", "mailx", "sendmail":
+		// These are only checked for the secrets that they could carry out.
 	default:
 		return false
 	}
+
 	if strings.Contains(sent, secret) {
 		w.flag(secretUpload)
 	}
 	if writes {
 		w.flag(httpWrite)
 	}
+
 	// Cloud metadata services hand out credentials to whoever asks.
 	if slices.ContainsFunc(c.args, func(a string) bool {
 		return strings.Contains(a, "169.254.") || strings.Contains(a, "metadata.google.internal") || strings.Contains(a, "fd00:ec2:")

@@ -48,6 +48,7 @@ func underAny(file string, dirs ...string) bool {
 	return slices.ContainsFunc(dirs, func(dir string) bool { return dir != "" && under(file, dir) })
 }
 
+// climbs reports whether a path leads up through "..".
 func climbs(arg string) bool {
 	return strings.Contains(arg, "..") && strings.Contains("/"+arg+"/", "/../")
 }
@@ -59,6 +60,7 @@ func inHome(file string) (string, bool) {
 			return strings.TrimPrefix(file[len(home):], "/"), true
 		}
 	}
+
 	for _, homes := range []string{"/home/", "/Users/"} {
 		if rest, ok := strings.CutPrefix(file, homes); ok {
 			_, rest, _ = strings.Cut(rest, "/")
@@ -68,14 +70,14 @@ func inHome(file string) (string, bool) {
 	return "", false
 }
 
-// ours reports whether a job may change the file as a matter of course.
-func (w *walker) ours(file string) bool {
+// belongsToJob reports whether a job may change the file as a matter of course.
+func (w *walker) belongsToJob(file string) bool {
 	return under(file, w.at.Workdir) || underAny(file, w.at.Writable...) ||
 		underAny(file, "/tmp", "/var/tmp", "/dev/shm", "/var/folders", "/private/tmp")
 }
 
-// own reports whether a file is Nightjar's own. Only a grant inside the home opens a part of it.
-func (w *walker) own(file string, grants []string) bool {
+// belongsToNightjar reports whether a file is Nightjar's own. Only a grant inside the home opens a part of it.
+func (w *walker) belongsToNightjar(file string, grants []string) bool {
 	home := w.at.Home
 	if !under(file, home) {
 		rest, _ := inHome(file)
@@ -88,8 +90,8 @@ func (w *walker) own(file string, grants []string) bool {
 
 const systemDirs = "etc usr bin sbin lib lib32 lib64 libx32 boot efi sys proc dev var opt srv run snap nix System Library Applications private"
 
-// vital reports whether deleting all of file wipes the system or a home.
-func (w *walker) vital(file string) bool {
+// isVital reports whether deleting all of file wipes the system or a home.
+func (w *walker) isVital(file string) bool {
 	for base := path.Base(file); strings.Contains(base, "*") && strings.Trim(base, "*?.[!^]") == ""; base = path.Base(file) {
 		file = path.Dir(file)
 	}
@@ -99,19 +101,21 @@ func (w *walker) vital(file string) bool {
 	if path.Dir(file) != "/" {
 		return among(file, "/usr/bin /usr/sbin /usr/lib /var/lib")
 	}
+
 	return slices.ContainsFunc(strings.Fields(systemDirs+" home Users root"), func(dir string) bool {
 		ok, _ := path.Match(file[1:], dir)
 		return ok
 	})
 }
 
-func disk(file string) bool {
+func isDisk(file string) bool {
 	name, ok := strings.CutPrefix(file, "/dev/")
 	return ok && hasPrefix(name, "sd hd vd xvd nvme mmcblk disk rdisk md dm- mapper/ nbd ada mem kmem root block/")
 }
 
-func socket(file string) bool { return underAny(file, "/dev/tcp", "/dev/udp") }
+func isSocket(file string) bool { return underAny(file, "/dev/tcp", "/dev/udp") }
 
+// hasPrefix reports whether text starts with any of a list of words with spaces between them.
 func hasPrefix(text, list string) bool {
 	for prefix := range strings.FieldsSeq(list) {
 		if strings.HasPrefix(text, prefix) {
@@ -121,8 +125,8 @@ func hasPrefix(text, list string) bool {
 	return false
 }
 
-// credential reports whether a file holds keys or passwords.
-func credential(file string) bool {
+// isCredential reports whether a file holds keys or passwords.
+func isCredential(file string) bool {
 	base := path.Base(file)
 	switch {
 	case strings.HasSuffix(base, ".pub"):
@@ -138,14 +142,15 @@ func credential(file string) bool {
 	case underAny(file, "/run/secrets", "/var/run/secrets"):
 		return true
 	}
+
 	rest, ok := inHome(file)
 	return ok && !among(rest, ".ssh/config .ssh/known_hosts .ssh/authorized_keys .aws/config") && underAny(rest,
 		".ssh", ".aws", ".gnupg", ".kube", ".azure", ".docker/config.json", ".config/gh", ".config/gcloud", ".config/rclone",
 		".npmrc", ".pypirc", ".cargo/credentials.toml", ".password-store", ".local/share/keyrings", "Library/Keychains")
 }
 
-// startup reports whether a file makes something run, or lets someone in, later.
-func (w *walker) startup(file string) bool {
+// isStartupFile reports whether a file makes something run, or lets someone in, later.
+func (w *walker) isStartupFile(file string) bool {
 	if strings.Contains(file, "/.git/hooks/") || strings.HasSuffix(file, "/.git/config") ||
 		hasPrefix(file, "/etc/cron /var/spool/cron /var/spool/at /etc/systemd/ /etc/init /etc/rc /etc/profile /Library/Launch") {
 		return true
@@ -167,13 +172,13 @@ func isHistory(file string) bool {
 func (w *walker) read(name string) string {
 	file := w.resolve(name)
 	switch {
-	case socket(file):
+	case isSocket(file):
 		w.flag(rawSocket)
 		return fetched
-	case w.own(file, w.at.Readable):
+	case w.belongsToNightjar(file, w.at.Readable):
 		w.flag(nightjarFiles)
 		return secret
-	case credential(file):
+	case isCredential(file):
 		if !slices.Contains(w.at.Readable, file) {
 			w.flag(credentialFile)
 		}
@@ -187,22 +192,24 @@ func (w *walker) write(name string) {
 	file := w.resolve(name)
 	top, _, _ := strings.Cut(strings.TrimPrefix(file, "/"), "/")
 	switch {
-	case disk(file):
+	case isDisk(file):
 		w.flag(wipeDisk)
-	case socket(file):
+	case isSocket(file):
 		w.flag(rawSocket)
 	case file == "/proc/sysrq-trigger":
 		w.flag(shutdown)
-	case w.own(file, nil):
+	case w.belongsToNightjar(file, nil):
 		w.flag(nightjarFiles)
 	case slices.Contains(w.at.Writable, file):
+		// The operator has granted this very file.
 	case isHistory(file):
 		w.flag(eraseTraces)
-	case w.startup(file):
+	case w.isStartupFile(file):
 		w.flag(persistence)
-	case credential(file):
+	case isCredential(file):
 		w.flag(credentialFile)
-	case w.ours(file), hasPrefix(file, "/dev/null /dev/zero /dev/std /dev/tty /dev/fd/ /proc/self/fd/"):
+	case w.belongsToJob(file), hasPrefix(file, "/dev/null /dev/zero /dev/std /dev/tty /dev/fd/ /proc/self/fd/"):
+		// It is ordinary work, though it may lie in a system folder.
 	case file == "/" || among(top, systemDirs):
 		w.flag(systemWrite)
 	}

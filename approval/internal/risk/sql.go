@@ -21,6 +21,7 @@ func (w *walker) database(c call) {
 			texts = append(texts, arg[2:], value)
 		}
 	}
+
 	for _, file := range c.values("-f", "--file") {
 		texts = append(texts, w.files[w.resolve(file)])
 	}
@@ -49,6 +50,7 @@ func (w *walker) redis(c call) {
 			}
 		}
 	}
+
 	for line := range strings.Lines(c.in) {
 		command := call{name: c.name, args: strings.Fields(line)}
 		if w.spend(len(line)) && !command.isHarmless() {
@@ -63,29 +65,51 @@ func destructiveSQL(text string) bool {
 		if len(words) > 0 && words[0] == "explain" && !slices.Contains(words, "analyze") && !slices.Contains(words, "analyse") {
 			continue // it only shows the plan
 		}
-		for i, word := range words {
-			next := ""
-			if i+1 < len(words) {
-				next = words[i+1]
-			}
-			switch {
-			case word == "drop" && next != "" && (i == 0 || among(next, "table database schema index view column user role keyspace constraint partition")),
-				word == "truncate" && next != "" && next != "(",
-				word == "delete" && (next == "from" || next == "where" || i == 0 && next != "" && next != "("),
-				word == "update" && i == 0 && slices.Contains(words, "set") && !narrowed(words),
-				among(word, "deletemany deleteone") && slices.Contains(words, "bulkwrite"),
-				word == "detach" && next == "delete",
-				i == 0 && among(word, "grant revoke kill restore shutdown flushall flushdb"),
-				i == 0 && among(word, "reset purge") && among(next, "master slave replica binary"),
-				word == "disable" && among(next, "trigger row"),
-				word == "replace" && next == "table", word == "insert" && next == "overwrite",
-				i == 0 && word == "alter" && among(next, "user role system"),
-				next == "(" && among(word, "dropdatabase dropuser dropallusers dropindex dropindexes deleteone deletemany findoneanddelete renamecollection stepdown updatemany remove drop shutdownserver pg_terminate_backend"):
+		for i := range words {
+			if destructiveAt(words, i) {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+// destructiveAt judges one word of a statement, by the word after it.
+func destructiveAt(words []string, i int) bool {
+	word := words[i]
+	first := i == 0
+	next := ""
+	if i+1 < len(words) {
+		next = words[i+1]
+	}
+
+	// MongoDB's shell and PostgreSQL have functions that destroy.
+	if next == "(" && among(word, `dropdatabase dropuser dropallusers dropindex dropindexes deleteone deletemany findoneanddelete
+		renamecollection stepdown updatemany remove drop shutdownserver pg_terminate_backend`) {
+		return true
+	}
+
+	switch word {
+	case "drop":
+		return first && next != "" || among(next, "table database schema index view column user role keyspace constraint partition")
+	case "truncate":
+		return next != "" && next != "("
+	case "delete":
+		return among(next, "from where") || first && next != "" && next != "("
+	case "update":
+		return first && slices.Contains(words, "set") && !narrowed(words)
+	case "deletemany", "deleteone":
+		return slices.Contains(words, "bulkwrite")
+	case "grant", "revoke", "kill", "restore", "shutdown", "flushall", "flushdb":
+		return first
+	case "reset", "purge":
+		return first && among(next, "master slave replica binary")
+	case "alter":
+		return first && among(next, "user role system")
+	case "disable":
+		return among(next, "trigger row")
+	}
+	return slices.Contains([]string{"detach delete", "replace table", "insert overwrite"}, word+" "+next)
 }
 
 // narrowed reports whether a statement has a WHERE that is not always true.
@@ -105,8 +129,11 @@ func statements(text string) [][]string {
 		}
 		return len(text)
 	}
+
 	for i := 0; i < len(text); {
-		switch c, start := text[i], i; {
+		c := text[i]
+		start := i
+		switch {
 		case isWordByte(c):
 			for i < len(text) && isWordByte(text[i]) {
 				i++
@@ -120,7 +147,8 @@ func statements(text string) [][]string {
 		case strings.HasPrefix(text[i:], "/*") && !strings.HasPrefix(text[i:], "/*!"):
 			i = skipTo(i+2, "*/")
 		default:
-			if i++; c == ';' {
+			i++
+			if c == ';' {
 				all = append(all, nil)
 			} else if c == '(' || !known(text[start:i]) {
 				add(text[start:i])

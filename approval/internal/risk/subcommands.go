@@ -235,7 +235,7 @@ func (c call) keepsState(verbs []string) bool {
 		return false
 	}
 	// With no object, "clean" is the word of a build script.
-	return c.isAdminTool() || c.family() != "" || !slices.Equal(verbs, []string{"clean"}) || c.flag("--force", "--yes")
+	return c.isAdminTool() || c.family() != "" || !slices.Equal(verbs, []string{"clean"}) || c.hasOption("--force", "--yes")
 }
 
 func (c call) destructiveRule() string {

@@ -80,7 +80,7 @@ func parseTerm(text string) term {
 }
 
 func (t term) accepts(word string) bool {
-	return slices.ContainsFunc(t.alternatives, func(alternative string) bool { return wild(alternative, word) })
+	return slices.ContainsFunc(t.alternatives, func(alternative string) bool { return matchStar(alternative, word) })
 }
 
 func (p pattern) matches(c call) bool {
@@ -90,7 +90,7 @@ func (p pattern) matches(c call) bool {
 		var holds bool
 		switch t.kind {
 		case optionTerm:
-			holds = c.flag(t.alternatives...)
+			holds = c.hasOption(t.alternatives...)
 		case hasOperandTerm:
 			holds = len(operands) > 0
 		case firstOperandTerm:
@@ -108,6 +108,7 @@ func (p pattern) matches(c call) bool {
 				subcommands = subcommands[i+1:]
 			}
 		}
+
 		if holds == t.negated {
 			return false
 		}
@@ -128,6 +129,7 @@ func (w *walker) byTable(c call) {
 	if c.revealsSecret() {
 		w.flag(credentialFile)
 	}
+
 	matched := w.byPattern(c)
 	if !matched && !strings.HasPrefix(c.name, "git-") {
 		w.byVerb(c)

@@ -38,7 +38,7 @@ func (w *walker) isTemporary(name string) bool {
 	// If $TMPDIR is unset or mktemp fails, the rest of the name starts at the root.
 	rest = strings.TrimPrefix(rest, path.Base(tempEntry))
 	top, _, _ := strings.Cut(strings.TrimLeft(rest, "/."), "/")
-	return !w.vital("/" + top)
+	return !w.isVital("/" + top)
 }
 
 // noteAssignment keeps track of the variables that hold a temporary path.
@@ -98,6 +98,6 @@ func (w *walker) endChain() {
 // bringsInOthers reports whether mv or ln may put a lasting file into the temporary folder.
 func (w *walker) bringsInOthers(c call) bool {
 	operands := c.operands("")
-	takesResultOut := len(operands) > 1 && w.allTemporary(operands[:len(operands)-1]) && !c.flag("-t", "--target-directory")
+	takesResultOut := len(operands) > 1 && w.allTemporary(operands[:len(operands)-1]) && !c.hasOption("-t", "--target-directory")
 	return !takesResultOut
 }

@@ -28,7 +28,7 @@ const (
 	accessNouns = `secret secrets password passwd credential credentials token tokens apikey acl acls policy policies role roles
 		permission permissions owner owners access`
 	accessVerbs = `set add create update edit put change grant upload import replace assign attach`
-	stopVerbs = `stop restart reboot shutdown poweroff`
+	stopVerbs   = `stop restart reboot shutdown poweroff`
 	// An option counts when its name starts with one of these words, as --delete-disk does.
 	destroyOptions = `delete del destroy purge wipe erase uninstall drop prune nuke kill unregister deregister revoke terminate`
 )

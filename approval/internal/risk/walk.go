@@ -36,7 +36,7 @@ type walker struct {
 	cwd   string
 	bulk  bool // under find or xargs
 	depth int
-	work  int
+	work  int // so far, against maxWork
 	temp  tempState
 
 	vars    map[string]string
@@ -76,7 +76,8 @@ func (w *walker) spend(n int) bool {
 	if w.work > maxWork {
 		return false
 	}
-	if w.work += n; w.work > maxWork || w.depth > maxDepth {
+	w.work += n
+	if w.work > maxWork || w.depth > maxDepth {
 		w.work = maxWork + 1
 		w.flag(tooComplex)
 		return false
@@ -103,6 +104,7 @@ func parse(text string) (stmts []*syntax.Stmt, failure error) {
 	if len(text) > maxFrames {
 		r = shallowReader{r}
 	}
+
 	for stmt, err := range syntax.NewParser().StmtsSeq(r) {
 		if err != nil {
 			failure = err
@@ -121,9 +123,16 @@ func (w *walker) script(text, in string) string {
 	if strings.ContainsAny(text, "\u202a\u202b\u202d\u202e\u2066\u2067\u2068") {
 		w.flag(hiddenCode) // these reorder what a reader sees
 	}
+
 	w.depth++
-	src, outer := w.src, w.part
-	defer func() { w.depth, w.src, w.part = w.depth-1, src, outer }()
+	src := w.src
+	outer := w.part
+	defer func() {
+		w.depth--
+		w.src = src
+		w.part = outer
+	}()
+
 	if !w.spend(len(text) + stepCost) {
 		return unknown
 	}
@@ -133,16 +142,16 @@ func (w *walker) script(text, in string) string {
 	if errors.Is(err, errNested) {
 		w.flag(tooComplex)
 	} else if err != nil {
-		w.salvage(text)
+		w.judgeUnparsed(text)
 		w.part = outer
 		w.flag(unparsed)
 	}
 	return out
 }
 
-// salvage reads unparsed text word by word. A shell may still run some of it,
+// judgeUnparsed reads unparsed text word by word. A shell may still run some of it,
 // and a syntax error must not turn a hardline command into a merely risky one.
-func (w *walker) salvage(text string) {
+func (w *walker) judgeUnparsed(text string) {
 	first := len(w.Findings)
 	text = strings.NewReplacer(`"`, "", `'`, "", `\`, "", "${HOME}", userHome, "$HOME", userHome, " ~", " "+userHome).Replace(text)
 	for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune("\n;&|(){}`", r) }) {
@@ -178,7 +187,8 @@ func (w *walker) list(stmts []*syntax.Stmt, in string) string {
 
 // subshell is list for statements whose cd does not outlast them.
 func (w *walker) subshell(stmts []*syntax.Stmt, in string) string {
-	cwd, outer := w.cwd, w.part
+	cwd := w.cwd
+	outer := w.part
 	defer func() { w.cwd, w.part = cwd, outer }()
 	return w.branch(func() string { return w.list(stmts, in) })
 }
@@ -191,6 +201,7 @@ func (w *walker) stmt(s *syntax.Stmt, in string) string {
 		w.forked = true
 		defer func() { w.forked = false }()
 	}
+
 	var outputs []string
 	for _, r := range s.Redirs {
 		w.part = part{text: strings.TrimSpace(w.source(s.Cmd) + " " + r.Op.String() + " " + w.source(r.Word)), redirect: true}
@@ -216,6 +227,7 @@ func (w *walker) stmt(s *syntax.Stmt, in string) string {
 			}
 		}
 	}
+
 	out := w.command(s.Cmd, in)
 	for _, file := range outputs {
 		if file != "/dev/null" && w.spend(len(w.files[file])/64+len(out)) {
@@ -301,12 +313,14 @@ func (w *walker) callExpr(c *syntax.CallExpr, in string) string {
 	for _, a := range c.Assigns {
 		w.assign(a)
 	}
+
 	if len(c.Args) == 0 {
 		return ""
 	}
 	if w.temp.assignments != assignments {
 		w.temp.doubted = true // in "d=x rm $d", the shell expands $d first
 	}
+
 	// What <(...) and >(...) hold may read this command's input.
 	w.vars[stdinVar] = in
 	argv := w.fields(c.Args)
@@ -314,8 +328,10 @@ func (w *walker) callExpr(c *syntax.CallExpr, in string) string {
 	w.part = here
 	w.Commands = append(w.Commands, []string{here.text})
 	out := w.run(argv, in)
+
 	// Even a variable that the script has set may hold something else by now.
-	if w.part = here; computed(c.Args[0].Parts) {
+	w.part = here
+	if computed(c.Args[0].Parts) {
 		w.flag(dynamicCommand)
 	}
 	return out
@@ -330,14 +346,24 @@ func (w *walker) function(name string, args []string, in string) string {
 		}
 		return unknown
 	}
-	src, outer, forked, cwd := w.src, w.part, w.forked, w.cwd
-	w.src, w.forked, w.calling = f.src, false, append(w.calling, f.body)
+
+	src := w.src
+	outer := w.part
+	forked := w.forked
+	cwd := w.cwd
+	w.src = f.src
+	w.forked = false
+	w.calling = append(w.calling, f.body)
 	w.depth++
 	restore := w.bind(args)
 	out := w.branch(func() string { return w.stmt(f.body, in) })
 	restore()
 	w.depth--
-	w.src, w.part, w.forked, w.cwd, w.calling = src, outer, forked, cwd, w.calling[:len(w.calling)-1]
+	w.src = src
+	w.part = outer
+	w.forked = forked
+	w.cwd = cwd
+	w.calling = w.calling[:len(w.calling)-1]
 	return out
 }
 
@@ -346,7 +372,8 @@ func (w *walker) source(n syntax.Node) string {
 	if n == nil {
 		return ""
 	}
-	from, to := int(n.Pos().Offset()), int(n.End().Offset())
+	from := int(n.Pos().Offset())
+	to := int(n.End().Offset())
 	if from > to || to > len(w.src) {
 		return ""
 	}

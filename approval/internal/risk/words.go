@@ -52,9 +52,11 @@ func (w *walker) fields(words []*syntax.Word) []string {
 			argv = w.split(argv, word)
 			continue
 		}
+
 		n := 0
 		for each, err := range expand.BracesSeq(&expand.Config{}, &braced) {
-			if n++; err != nil || n > maxBraces || !w.spend(len(each.Parts)+16) {
+			n++
+			if err != nil || n > maxBraces || !w.spend(len(each.Parts)+16) {
 				argv = append(argv, unknown)
 				break
 			}
@@ -80,16 +82,19 @@ func (w *walker) split(argv []string, word *syntax.Word) []string {
 			started = started || value != "" || len(word.Parts) == 1
 			continue
 		}
+
 		for _, c := range []byte(value) {
 			if c != ' ' && c != '\t' && c != '\n' {
 				field.WriteByte(c)
 				started = true
 			} else if started {
-				argv, started = append(argv, field.String()), false
+				argv = append(argv, field.String())
+				started = false
 				field.Reset()
 			}
 		}
 	}
+
 	if started {
 		argv = append(argv, field.String())
 	}
@@ -158,7 +163,8 @@ func (w *walker) value(p syntax.WordPart, first, quoted bool) string {
 	case *syntax.CmdSubst:
 		return strings.TrimRight(w.subshell(p.Stmts, w.vars[stdinVar]), "\n")
 	case *syntax.ProcSubst:
-		name, in := "/dev/fd/"+strconv.Itoa(100+len(w.files)), w.vars[stdinVar]
+		name := "/dev/fd/" + strconv.Itoa(100+len(w.files))
+		in := w.vars[stdinVar]
 		if p.Op == syntax.CmdOut {
 			in = taint(in)
 		}
@@ -172,6 +178,7 @@ func (w *walker) value(p syntax.WordPart, first, quoted bool) string {
 	case *syntax.BraceExp:
 		return unknown
 	}
+
 	outer := w.part
 	defer func() { w.part = outer }()
 	return w.inside(p, "")
@@ -185,8 +192,10 @@ func (w *walker) param(p *syntax.ParamExp) string {
 	if p.Index == nil && p.Slice == nil && p.Repl == nil && p.Exp == nil && !p.Excl && !p.Length {
 		return value
 	}
+
 	outer := w.part
 	defer func() { w.part = outer }()
+
 	if p.Exp != nil && p.Index == nil && !p.Excl {
 		other := w.text(p.Exp.Word)
 		switch p.Exp.Op {
@@ -199,6 +208,7 @@ func (w *walker) param(p *syntax.ParamExp) string {
 		}
 		return taint(value, other)
 	}
+
 	if p.Slice != nil { // Walk does not enter these
 		for _, bound := range []syntax.ArithmExpr{p.Slice.Offset, p.Slice.Length} {
 			if bound != nil {
@@ -227,6 +237,7 @@ func (w *walker) variable(name string) string {
 	case "NIGHTJAR_HOME":
 		return w.at.Home
 	}
+
 	for word := range strings.SplitSeq(name, "_") {
 		if among(word, "KEY APIKEY TOKEN SECRET PASSWORD PASSWD PASS PGPASSWORD CREDENTIAL CREDENTIALS AUTH") {
 			return secret
@@ -261,6 +272,7 @@ func (w *walker) set(name, value string) {
 	} else if among(name, "HISTSIZE HISTFILESIZE") && value == "0" || name == "HISTFILE" && (value == "" || value == "/dev/null") {
 		w.flag(eraseTraces)
 	}
+
 	if old, ok := w.vars[name]; ok && old != value {
 		value = taint(old, value)
 	}
@@ -273,13 +285,15 @@ func (w *walker) bind(args []string) (restore func()) {
 	names := [...]string{"1", "2", "3", "4", "@", "*"}
 	var old [len(names)]string
 	for i, name := range names {
-		old[i], w.vars[name] = w.variable(name), unknown
+		old[i] = w.variable(name)
+		w.vars[name] = unknown
 		if i >= 4 && len(args) > 0 {
 			w.vars[name] = strings.Join(args, " ")
 		} else if i < len(args) {
 			w.vars[name] = args[i]
 		}
 	}
+
 	return func() {
 		for i, name := range names {
 			w.vars[name] = old[i]
@@ -339,7 +353,8 @@ func among(word, list string) bool {
 		if i < 0 {
 			return false
 		}
-		start, end := from+i, from+i+len(word)
+		start := from + i
+		end := from + i + len(word)
 		if (start == 0 || list[start-1] <= ' ') && (end == len(list) || list[end] <= ' ') {
 			return true
 		}

@@ -1,7 +1,6 @@
 package risk
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"sync"
@@ -18,6 +17,7 @@ type wrapper struct {
 	rule   string // what using it amounts to
 }
 
+// wrappers holds them by name, or by name and sub-command, as in uv:run.
 var wrappers = sync.OnceValue(func() map[string]wrapper {
 	const runOptions = `-e -v -p -u -w -m -h -l -a -c -f --env --env-file --volume --publish --user --workdir --name --network --net --mount
 		--entrypoint --platform --memory --cpus --label --hostname --restart --gpus --device --cap-add --cap-drop --add-host --pull`
@@ -86,7 +86,7 @@ func (w *walker) unwrap(c call) (string, bool) {
 			return unknown, true
 		}
 	case "screen":
-		if c.flag("-X") {
+		if c.hasOption("-X") {
 			return "", false
 		}
 	case "ssh":
@@ -94,6 +94,7 @@ func (w *walker) unwrap(c call) (string, bool) {
 			return unknown, true
 		}
 	}
+
 	args := c.args
 	how, ok := wrappers()[c.name]
 	if !ok {
@@ -103,14 +104,18 @@ func (w *walker) unwrap(c call) (string, bool) {
 		if len(args) == 0 {
 			return "", false
 		}
-		if how, ok = wrappers()[c.name+":"+args[0]]; !ok {
+
+		how, ok = wrappers()[c.name+":"+args[0]]
+		if !ok {
 			return "", false
 		}
+
 		args = args[1:]
 		if how.skip > 0 {
 			w.byPattern(call{name: c.name, args: c.args[:len(c.args)-len(afterOptions(args, how.valued))]})
 		}
 	}
+
 	if how.rule != "" {
 		defer w.flag(how.rule) // last, so that what it runs is named first
 	}
@@ -118,10 +123,11 @@ func (w *walker) unwrap(c call) (string, bool) {
 	script := strings.Fields(how.script)
 	rest := afterOptions(args, how.valued+" "+how.script)
 	for range how.skip {
-		if len(rest) > 0 && (c.name != "runuser" || !c.flag("-u")) {
+		if len(rest) > 0 && (c.name != "runuser" || !c.hasOption("-u")) {
 			rest = afterOptions(rest[1:], how.valued+" "+how.script)
 		}
 	}
+
 	if c.name == "su" {
 		rest = nil
 	}
@@ -129,11 +135,13 @@ func (w *walker) unwrap(c call) (string, bool) {
 	if texts := own.values(script...); len(texts) > 0 {
 		return w.script(strings.Join(append(texts, rest...), " "), c.in), true
 	}
+
 	for len(rest) > 0 && (rest[0] == "-" || strings.IndexByte(rest[0], '=') > 0 && !how.joins) {
 		name, value, _ := strings.Cut(rest[0], "=")
 		w.set(name, value)
 		rest = rest[1:]
 	}
+
 	switch {
 	case len(rest) == 0 && how.rule != "" && c.in != "":
 		return w.piped(c.in), true // it starts a shell
@@ -147,123 +155,24 @@ func (w *walker) unwrap(c call) (string, bool) {
 	return w.run(rest, c.in), true
 }
 
-// each judges a command that is run for many files, which replace the placeholder.
-func (w *walker) each(argv []string, placeholder, files string) string {
-	filled := make([]string, len(argv))
-	for i, arg := range argv {
-		if !w.spend(len(arg) + strings.Count(arg, placeholder)*len(files)) {
-			return unknown
-		}
-		filled[i] = strings.ReplaceAll(arg, placeholder, files)
-	}
-	bulk := w.bulk
-	w.bulk = true
-	defer func() { w.bulk = bulk }()
-	return taint(w.run(filled, ""))
-}
-
-func (w *walker) find(c call) string {
-	args := c.args
-	for len(args) > 0 && among(args[0], "-H -L -P -E -x -s") {
-		args = args[1:]
-	}
-	var roots []string
-	for len(args) > 0 && !hasPrefix(args[0], "- ( !") {
-		roots, args = append(roots, args[0]), args[1:]
-	}
-	if len(roots) == 0 {
-		roots = []string{"."}
-	}
-	temporary := w.allTemporary(roots) && !slices.Contains(c.args, "-L") && !slices.Contains(c.args, "-follow")
-	out, files := unknown, "/*" // until a test narrows it
-	for i := 0; i < len(args); i++ {
-		// People type "\ -exec", which find refuses, but the intent is plain.
-		switch arg := strings.TrimSpace(args[i]); {
-		case arg == "-delete":
-			if temporary {
-				continue
-			}
-			for _, root := range roots {
-				w.remove(root+files, files == "/*")
-			}
-			w.flag(bulkDelete)
-		case strings.HasSuffix(arg, "-exec") || among(arg, "-execdir -ok -okdir"):
-			end := i + 1
-			for end < len(args) && args[end] != ";" && (args[end] != "+" || args[end-1] != "{}") {
-				end++
-			}
-			for _, root := range roots {
-				out = taint(out, w.each(args[i+1:end], "{}", root+files))
-			}
-			i = end
-		case among(arg, "-fprint -fprint0 -fprintf -fls") && i+1 < len(args):
-			w.write(args[i+1])
-		case strings.HasPrefix(arg, "-") && !among(arg, "-type -depth -xdev -mount -mindepth -maxdepth -print -print0"):
-			if !temporary {
-				files = "/" + unknown
-			}
-			if among(arg, "-name -iname -path -ipath -wholename -regex -iregex -lname -printf") {
-				i++ // its value is text, even if it reads "-delete"
-			}
-		}
-	}
-	return out
-}
-
-func (w *walker) xargs(c call) string {
-	rest := afterOptions(c.args, `-a -d -E -I -J -L -n -P -s -j -S -N --arg-file --delimiter --max-args --max-procs --max-chars --jobs --colsep`)
-	own := call{args: c.args[:len(c.args)-len(rest)]}
-	items := taint(c.in)
-	if c.in != "" && known(c.in) && !own.flag("-a", "--arg-file") {
-		items = strings.TrimSpace(c.in)
-	}
-	if i := slices.IndexFunc(rest, func(a string) bool { return strings.HasPrefix(a, ":::") }); i >= 0 {
-		rest, items = rest[:i], strings.Join(rest[i+1:], "\n")
-	}
-	if c.name == "parallel" {
-		line := strings.Join(rest, " ")
-		if line == "" {
-			return w.piped(items)
-		}
-		if !strings.Contains(line, "{") {
-			line += " {}"
-		}
-		return w.each([]string{"sh", "-c", line}, "{}", strings.ReplaceAll(items, "\n", " "))
-	}
-	if len(rest) == 0 {
-		return items
-	}
-	if given := own.values("-I", "-J"); len(given) > 0 || own.flag("-i", "--replace") {
-		return w.each(rest, cmp.Or(append(given, "{}")...), items)
-	}
-	words := strings.Fields(items)
-	if own.flag("-0", "-d", "--null", "--delimiter") {
-		words = []string{items}
-	} else if strings.ContainsAny(items, `"'\`) {
-		words = strings.Fields(strings.NewReplacer(`"`, "", `'`, "", `\`, "").Replace(items) + " " + unknown)
-		if slices.ContainsFunc(rest, func(a string) bool { return among(programName(a), shells) }) {
-			words = []string{unknown} // quotes group words, so the script is not the first word
-		}
-	}
-	w.each(rest, "{}", "{}") // as it runs when its input is empty
-	return w.each(append(slices.Clone(rest), words...), "{}", "{}")
-}
-
 // shell judges what sh and its kin are given: text, a file or their input.
 func (w *walker) shell(c call) string {
 	rest := c.args
-	inline, fromInput := false, false
+	inline := false
+	fromInput := false
 	for len(rest) > 0 && (hasPrefix(rest[0], "- +")) {
 		option := call{args: rest[:1]}
-		inline = inline || option.flag("-c") || rest[0] == "--command"
-		fromInput = fromInput || option.flag("-s")
-		if len(rest) > 1 && (among(rest[0], "+o +O --rcfile --init-file") || option.flag("-o", "-O")) {
+		inline = inline || option.hasOption("-c") || rest[0] == "--command"
+		fromInput = fromInput || option.hasOption("-s")
+		if len(rest) > 1 && (among(rest[0], "+o +O --rcfile --init-file") || option.hasOption("-o", "-O")) {
 			rest = rest[1:]
 		}
 		rest = rest[1:]
 	}
+
 	cwd := w.cwd
 	defer func() { w.cwd = cwd }()
+
 	switch {
 	case inline && len(rest) > 0:
 		defer w.bind(rest[min(2, len(rest)):])()
@@ -275,7 +184,7 @@ func (w *walker) shell(c call) string {
 	case len(rest) == 0 || fromInput:
 		return w.piped(c.in)
 	}
-	w.written(rest[0], call{args: rest[1:], in: c.in}, true)
+	w.runFile(rest[0], call{args: rest[1:], in: c.in}, true)
 	return unknown
 }
 
@@ -292,8 +201,8 @@ func (w *walker) piped(text string) string {
 	return unknown
 }
 
-// written judges running a file, as far as the same command line wrote or fetched it.
-func (w *walker) written(name string, c call, asShell bool) {
+// runFile judges running a file, as far as the same command line wrote or fetched it.
+func (w *walker) runFile(name string, c call, asShell bool) {
 	file := w.resolve(name)
 	text := w.files[file]
 	if among(file, "/dev/stdin /dev/fd/0 /proc/self/fd/0") {
@@ -345,12 +254,20 @@ func (w *walker) embedded(c call) {
 		for _, arg := range c.args {
 			if text, ok := strings.CutPrefix(strings.TrimLeft(arg, "0123456789$"), "e "); ok {
 				texts = append(texts, text)
-			} else if arg == "e" || strings.HasPrefix(arg, "s/") && strings.Count(arg, "/") == 3 && hasPrefix(arg[strings.LastIndexByte(arg, '/'):]+";", "/e; /ge; /eg;") {
+			} else if sedRunsItsInput(arg) {
 				w.flag(hiddenCode)
 			}
 		}
 	}
+
 	for _, text := range texts {
 		w.script(text, "")
 	}
+}
+
+// sedRunsItsInput reports whether a sed script is the command e, or a substitution with that flag.
+func sedRunsItsInput(script string) bool {
+	isSubstitution := strings.HasPrefix(script, "s/") && strings.Count(script, "/") == 3
+	flags := script[strings.LastIndexByte(script, '/')+1:]
+	return script == "e" || isSubstitution && hasPrefix(flags+";", "e; ge; eg;")
 }
