@@ -20,7 +20,7 @@ type Answer struct {
 	Warning string         `json:"warning,omitempty"` // a part of the reply that had no effect
 }
 
-func (a Answer) directs() bool { return a.Action != "" || a.Context != "" }
+func (a Answer) hasEffect() bool { return a.Action != "" || a.Context != "" }
 
 // reply is a hook's JSON object, in Hermes Agent's shapes or Claude Code's.
 type reply map[string]any
@@ -41,18 +41,19 @@ func (r reply) specific() reply {
 }
 
 func (r reply) message() string {
-	first, second := r.text("message"), r.text("reason")
+	// Hermes Agent's shape has action and message; Claude Code's has decision and reason.
+	general := cmp.Or(r.text("message"), r.text("reason"))
 	if r.word("action") == "" {
-		first, second = second, first
+		general = cmp.Or(r.text("reason"), r.text("message"))
 	}
-	return cmp.Or(r.specific().text("permissionDecisionReason"), first, second, r.text("stopReason"))
+	return cmp.Or(r.specific().text("permissionDecisionReason"), general, r.text("stopReason"))
 }
 
 func (r reply) blocks() bool {
 	return r.says("block") || r.specific().word("permissionDecision") == "deny" || r["continue"] == false
 }
 
-// interpret reads r as an answer to event. An error means that the reply is junk.
+// interpret reads r as an answer to event. An error means that the reply is unreadable.
 func interpret(event string, r reply) (Answer, error) {
 	added := r.specific().text("additionalContext")
 	switch event {
@@ -65,7 +66,7 @@ func interpret(event string, r reply) (Answer, error) {
 		if r.says("modify") || r.word("action") == "approve" { // it does not want the draft to leave as it is
 			return Answer{}, errors.New("answered modify or approve, but pre_send can only block")
 		}
-		return Answer{Warning: r.stray("block")}, nil
+		return Answer{Warning: r.ineffectiveAction("block")}, nil
 	case PreLLMCall:
 		a := Answer{Context: cmp.Or(r.text("context"), added)}
 		if r.blocks() && r.message() != "" {
@@ -107,28 +108,32 @@ func toolAnswer(r reply, context string) (Answer, error) {
 	a := Answer{Context: context}
 	a.Args, _ = r.specific()["updatedInput"].(map[string]any)
 	if r.says("modify") {
-		var ok bool
-		if a.Args, ok = r["args"].(map[string]any); !ok {
-			if a.Args, ok = r["tool_input"].(map[string]any); !ok {
-				return Answer{}, errors.New(`answered modify with no object in "args" or "tool_input"`)
-			}
+		args, ok := r["args"].(map[string]any)
+		if !ok {
+			args, ok = r["tool_input"].(map[string]any)
 		}
+		if !ok {
+			return Answer{}, errors.New(`answered modify with no object in "args" or "tool_input"`)
+		}
+		a.Args = args
 	}
+
 	switch {
 	// decision: approve is Claude Code's old word for "allow", and asks nobody.
 	case r.word("action") == "approve" || r.specific().word("permissionDecision") == "ask":
-		a.Action, a.RuleKey = "approve", r.text("rule_key")
+		a.Action = "approve"
+		a.RuleKey = r.text("rule_key")
 		a.Message = cmp.Or(r.message(), "A hook asks for a person's approval.")
 	case a.Args != nil:
 		a.Action = "modify"
 	default:
-		a.Warning = r.stray("block, modify or approve")
+		a.Warning = r.ineffectiveAction("block, modify or approve")
 	}
 	return a, nil
 }
 
-// stray names an action that a guard's author may believe has an effect.
-func (r reply) stray(known string) string {
+// ineffectiveAction names an action that a guard's author may believe has an effect.
+func (r reply) ineffectiveAction(known string) string {
 	word := cmp.Or(r.word("action"), r.word("decision"))
 	if word == "" || word == "allow" || word == "continue" || r.word("decision") == "approve" {
 		return ""

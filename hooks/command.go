@@ -15,10 +15,11 @@ import (
 // for. A shell parser would give $, | and > a meaning; here they are plain text.
 func splitWords(line, userHome string) ([]string, error) {
 	var (
-		words       []string
-		word        []byte
-		quote       byte
-		open, tilde bool
+		words []string
+		word  []byte
+		quote byte // the one that is open, if any
+		open  bool // a word has begun, though it may be empty
+		tilde bool // it starts with a ~ to expand
 	)
 	flush := func() {
 		if open && tilde {
@@ -26,8 +27,11 @@ func splitWords(line, userHome string) ([]string, error) {
 		} else if open {
 			words = append(words, string(word))
 		}
-		word, open, tilde = nil, false, false
+		word = nil
+		open = false
+		tilde = false
 	}
+
 	for i := 0; i < len(line); i++ {
 		c := line[i]
 		switch {
@@ -39,7 +43,8 @@ func splitWords(line, userHome string) ([]string, error) {
 		case quote == 0 && (c == '\'' || c == '"'):
 			quote = c
 		case c == '\\' && quote != '\'':
-			if i++; i == len(line) {
+			i++
+			if i == len(line) {
 				return nil, errors.New("it ends in a backslash; remove or double it")
 			}
 			if quote == '"' && line[i] != '"' && line[i] != '\\' {
@@ -53,6 +58,7 @@ func splitWords(line, userHome string) ([]string, error) {
 		}
 		open = true
 	}
+
 	if quote != 0 {
 		return nil, fmt.Errorf("a %c is never closed; close it", quote)
 	}
@@ -81,11 +87,11 @@ func expandTilde(word, userHome string) string {
 	return userHome + word[1+len(name):]
 }
 
-// anchor makes the program and its script absolute against the home. A hook runs in
+// resolveCommand makes the program and its script absolute against the home. A hook runs in
 // the job's workdir, where a relative name would find a file that the agent wrote.
 // script is the file that consent is about; it is empty for a program on the PATH
 // that is given none.
-func anchor(words []string, home string) (argv []string, script string) {
+func resolveCommand(words []string, home string) (argv []string, script string) {
 	argv = slices.Clone(words)
 	abs := func(p string) string {
 		if filepath.IsAbs(p) {
@@ -93,10 +99,12 @@ func anchor(words []string, home string) (argv []string, script string) {
 		}
 		return filepath.Join(home, p)
 	}
+
 	if strings.Contains(argv[0], "/") {
 		argv[0] = abs(argv[0])
 		script = argv[0]
 	}
+
 	if !interpreter(argv[0]) {
 		return argv, script
 	}
@@ -114,6 +122,7 @@ func anchor(words []string, home string) (argv []string, script string) {
 			}
 			continue
 		}
+
 		info, err := os.Stat(abs(word))
 		if err == nil && info.Mode().IsRegular() || looksLikeScript(word) {
 			argv[i] = abs(word)
@@ -142,7 +151,7 @@ func looksLikeScript(word string) bool {
 // matcher picks tools by name. The zero value matches all.
 type matcher struct {
 	source   string
-	all, not *regexp.Regexp
+	all, not *regexp.Regexp // a tool must match the first, and must not match the second
 }
 
 func (m matcher) matches(tool string) bool {
@@ -157,6 +166,7 @@ func newMatcher(source string) (m matcher, literal bool, err error) {
 	if m.source == "" || m.source == "*" {
 		return m, false, nil
 	}
+
 	pattern := m.source
 	// "All but these", (?!a|b).*, is the one lookaround that matchers commonly use.
 	if rest, ok := strings.CutPrefix(strings.TrimPrefix(pattern, "^"), "(?!"); ok {
@@ -167,15 +177,19 @@ func newMatcher(source string) (m matcher, literal bool, err error) {
 			}
 		}
 	}
-	if _, err = regexp.Compile(pattern); err == nil {
+
+	_, err = regexp.Compile(pattern)
+	if err == nil {
 		m.all, err = regexp.Compile("^(?:" + pattern + ")$")
 		return m, false, err
 	}
+
 	for _, python := range []string{"(?!", "(?=", "(?<!", "(?<=", "(?P=", "(?>", "(?x", `\1`, `\Z`, "*+", "++"} {
 		if strings.Contains(pattern, python) {
 			return m, false, fmt.Errorf("%s is not supported; list the tools, as in terminal|write_file", python)
 		}
 	}
+
 	m.not = nil
 	m.all, err = regexp.Compile("^" + regexp.QuoteMeta(m.source) + "$")
 	return m, true, err

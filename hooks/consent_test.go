@@ -172,12 +172,12 @@ func TestConcurrentApprovalsAllLand(t *testing.T) {
 
 func TestTrial(t *testing.T) {
 	h := guarded(t)
-	h.script("show.sh", `cat > "$HOME/seen"; echo junk`)
+	h.script("show.sh", `cat > "$HOME/seen"; echo unreadable`)
 	d := h.open("hooks: {pre_tool_call: [{command: hooks/guard.sh, matcher: terminal}, {command: hooks/show.sh, matcher: patch, fail_closed: true}]}")
 	trials, err := d.Test(t.Context(), PreToolCall, "", nil)
 	h.must(err)
 	h.equal([]any{trials[0].ExitCode, trials[0].Parsed, trials[0].Approved}, []any{2, Answer{Action: "block", Message: "ran"}, false})
-	h.contains(trials[1].Error+trials[1].Parsed.Message, "not one JSON object: junk", "failed closed")
+	h.contains(trials[1].Error+trials[1].Parsed.Message, "not one JSON object: unreadable", "failed closed")
 	h.contains(h.read("seen"), `"tool_name":"patch"`, "old_string")
 
 	trials, err = d.Test(t.Context(), PreToolCall, "patch", map[string]any{"args": map[string]any{"path": "mine"}, "task_id": "T"})
@@ -191,11 +191,11 @@ func TestTrial(t *testing.T) {
 
 func TestDoctor(t *testing.T) {
 	h := newHome(t)
-	for name, body := range map[string]string{"good": "echo {}", "junk": "echo hi", "plain": "", "slow": "sleep 600", "edited": "", "new": `echo > "$HOME/ran"`} {
+	for name, body := range map[string]string{"good": "echo {}", "unreadable": "echo hi", "plain": "", "slow": "sleep 600", "edited": "", "new": `echo > "$HOME/ran"`} {
 		h.script(name, body)
 	}
 	h.must(os.Chmod(h.path("hooks/plain"), 0o644))
-	d := h.open("hooks: {pre_send: [hooks/good, hooks/junk, hooks/plain, hooks/gone, {command: hooks/slow, timeout: 100ms}, hooks/edited, hooks/new]}")
+	d := h.open("hooks: {pre_send: [hooks/good, hooks/unreadable, hooks/plain, hooks/gone, {command: hooks/slow, timeout: 100ms}, hooks/edited, hooks/new]}")
 	h.approve(d, Approval{})
 	_, err := d.Revoke("hooks/new")
 	h.must(err)
@@ -207,7 +207,7 @@ func TestDoctor(t *testing.T) {
 		}
 	}
 	h.equal(faults, []string{
-		"hooks/junk json fail", "hooks/plain executable fail", "hooks/gone executable fail",
+		"hooks/unreadable json fail", "hooks/plain executable fail", "hooks/gone executable fail",
 		"hooks/slow time fail", "hooks/edited edited warn", "hooks/new consent fail",
 	})
 	h.equal(h.read("ran"), "")

@@ -47,10 +47,10 @@ type Dispatcher struct {
 	plugins []*plugin
 	gateway *gateway // nil outside the daemon, and without gateway hooks
 
-	asking  sync.Mutex
-	answers map[consent.Subject]bool // those that could not be recorded
-	told    onceSet
-	closed  sync.Once
+	asking   sync.Mutex
+	answers  map[consent.Subject]bool // those that could not be recorded
+	reported onceSet
+	closed   sync.Once
 }
 
 // New starts no process and no goroutine; each is started on first need.
@@ -64,20 +64,26 @@ func New(cfg Config) *Dispatcher {
 	if home, err := filepath.Abs(cfg.Home); err == nil {
 		cfg.Home = home
 	}
+
 	d := &Dispatcher{cfg: cfg, consent: consent.Open(cfg.Home)}
 	for _, w := range cfg.Settings.webhooks {
 		d.senders = append(d.senders, outbound.New(outbound.Config{
-			URL: w.URL, Secret: w.Secret, Timeout: w.Timeout, Redact: cfg.Redact,
+			URL:     w.URL,
+			Secret:  w.Secret,
+			Timeout: w.Timeout,
+			Redact:  cfg.Redact,
 			Failed: func(m outbound.Message, why string) {
 				cfg.Report(Notice{Kind: Failure, Event: m.Event, Hook: "outbound:" + w.Name, Job: m.Job, Run: m.Run, Message: why})
 			},
 		}))
 	}
+
 	for _, name := range cfg.Settings.plugins.Enabled {
 		if name != builtinVerifier {
 			d.plugins = append(d.plugins, d.newPlugin(name))
 		}
 	}
+
 	if cfg.Daemon {
 		d.gateway = d.newGateway()
 	}
@@ -108,8 +114,8 @@ func (d *Dispatcher) Has(event string) bool {
 	s := &d.cfg.Settings
 	return slices.ContainsFunc(s.shell, func(h shellHook) bool { return h.event == event }) ||
 		slices.ContainsFunc(s.webhooks, func(w webhook) bool { return slices.Contains(w.Events, event) }) ||
-		slices.ContainsFunc(d.plugins, func(p *plugin) bool { return p.mayHear(event) }) ||
-		d.gateway.hears(event)
+		slices.ContainsFunc(d.plugins, func(p *plugin) bool { return p.mayListen(event) }) ||
+		d.gateway.listensTo(event)
 }
 
 // Fire runs the plugins and then the shell hooks of e, in order, and queues it for
@@ -122,6 +128,7 @@ func (d *Dispatcher) Fire(ctx context.Context, e Event) Outcome {
 	if e.Workdir == "" {
 		e.Workdir = d.cfg.Home
 	}
+
 	f := &firing{Dispatcher: d, event: e, out: Outcome{Args: e.Args}}
 	f.runPlugins(ctx)
 	f.runShellHooks(ctx)
@@ -129,11 +136,13 @@ func (d *Dispatcher) Fire(ctx context.Context, e Event) Outcome {
 	for _, n := range f.out.Notices {
 		d.cfg.Report(n)
 	}
+
 	d.notify(f.event)
 	d.gateway.observe(f.event)
 	return f.out
 }
 
+// notify queues an event for the outbound webhooks that want it.
 func (d *Dispatcher) notify(e Event) {
 	var body []byte
 	for i, w := range d.cfg.Settings.webhooks {
@@ -142,7 +151,8 @@ func (d *Dispatcher) notify(e Event) {
 		}
 		if body == nil {
 			var err error
-			if body, err = e.payloadJSON(); err != nil {
+			body, err = e.payloadJSON()
+			if err != nil {
 				d.cfg.Report(e.notice(Failure, "outbound:"+w.Name, "not sent: "+err.Error()))
 				return
 			}
@@ -153,16 +163,19 @@ func (d *Dispatcher) notify(e Event) {
 
 // onceSet keeps a batch of 500 items from saying the same thing 500 times.
 type onceSet struct {
-	mu       sync.Mutex
+	mu sync.Mutex
+	// When now is full it becomes old, so the set is bounded and forgets only its oldest keys.
 	now, old map[[3]string]bool
 }
 
+// first reports whether these three have not been seen together before.
 func (s *onceSet) first(run, event, hook string) bool {
 	key := [3]string{run, event, hook}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.now == nil || len(s.now) >= 2048 {
-		s.now, s.old = map[[3]string]bool{}, s.now
+		s.old = s.now
+		s.now = map[[3]string]bool{}
 	}
 	seen := s.now[key] || s.old[key]
 	s.now[key] = true

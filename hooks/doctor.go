@@ -35,6 +35,7 @@ func (d *Dispatcher) Test(ctx context.Context, event, tool string, overlay map[s
 	} else if why := unknownEvent(event); why != "" {
 		return nil, errors.New(why)
 	}
+
 	if named, ok := overlay["tool_name"].(string); ok && tool == "" {
 		tool = named
 	}
@@ -58,11 +59,18 @@ func (d *Dispatcher) try(ctx context.Context, h Hook, tool string, overlay map[s
 		defer os.RemoveAll(dir)
 		e.Workdir = dir
 	}
+
 	run := d.runShell(ctx, *h.shell, e)
 	t := Trial{
-		Hook: h, ExitCode: run.ExitCode, DurationMS: run.took.Milliseconds(), TimedOut: run.TimedOut,
-		Stdout: clip(string(run.Stdout), 4000), Stderr: clip(string(run.Stderr), 4000), Parsed: run.answer,
+		Hook:       h,
+		ExitCode:   run.ExitCode,
+		DurationMS: run.took.Milliseconds(),
+		TimedOut:   run.TimedOut,
+		Stdout:     clip(string(run.Stdout), 4000),
+		Stderr:     clip(string(run.Stderr), 4000),
+		Parsed:     run.answer,
 	}
+
 	if run.fault != nil {
 		t.Error = run.fault.String()
 		if h.FailClosed {
@@ -87,12 +95,14 @@ func (d *Dispatcher) Doctor(ctx context.Context) []Check {
 	if err := d.consent.Err(); err != nil {
 		checks = append(checks, Check{Check: "allowlist", Status: "fail", Detail: err.Error()})
 	}
+
 	list := d.List()
 	for _, h := range list {
 		if h.Kind != "outbound" {
 			checks = append(checks, d.examine(ctx, h)...)
 		}
 	}
+
 	for _, g := range findGatewayHooks(d.cfg.Home) {
 		for _, problem := range g.problems {
 			checks = append(checks, Check{Command: g.command(), Check: "manifest", Status: "fail", Detail: problem})
@@ -101,7 +111,8 @@ func (d *Dispatcher) Doctor(ctx context.Context) []Check {
 			c := Check{Command: g.command(), Check: "load", Status: "ok", Detail: "handler.py loads"}
 			host := d.gatewayHost(g)
 			if _, err := host.Info(ctx); err != nil {
-				c.Status, c.Detail = "fail", err.Error()
+				c.Status = "fail"
+				c.Detail = err.Error()
 			}
 			host.Close()
 			checks = append(checks, c)
@@ -115,6 +126,7 @@ func (d *Dispatcher) examine(ctx context.Context, h Hook) []Check {
 	add := func(check, status, detail string) {
 		checks = append(checks, Check{Event: h.Event, Command: h.Command, Check: check, Status: status, Detail: detail})
 	}
+
 	runnable := false
 	if h.shell != nil {
 		if why := d.unrunnable(*h.shell); why != "" {
@@ -124,17 +136,20 @@ func (d *Dispatcher) examine(ctx context.Context, h Hook) []Check {
 			runnable = true
 		}
 	}
+
 	if h.Approved {
 		add("consent", "ok", h.Consent)
 	} else {
 		add("consent", "fail", h.Repair)
 	}
+
 	if h.Approved && h.Edited {
 		add("edited", "warn", h.subject.Script+" was modified since approval; read it, then approve it again")
 	}
 	if !h.Approved || !runnable {
 		return checks
 	}
+
 	t := d.try(ctx, h, "", nil)
 	took := time.Duration(t.DurationMS) * time.Millisecond
 	switch {
@@ -148,6 +163,7 @@ func (d *Dispatcher) examine(ctx context.Context, h Hook) []Check {
 	default:
 		add("json", "ok", fmt.Sprintf("exit %d, and the output is valid JSON or empty", t.ExitCode))
 	}
+
 	if took > h.shell.timeout/2 {
 		add("time", "warn", fmt.Sprintf("ran in %s, over half of its timeout; make it faster, or raise the timeout", took))
 	} else {
@@ -158,11 +174,10 @@ func (d *Dispatcher) examine(ctx context.Context, h Hook) []Check {
 
 // unrunnable says why h cannot start, if so.
 func (d *Dispatcher) unrunnable(h shellHook) string {
-	argv, script := anchor(h.words, d.cfg.Home)
+	argv, script := resolveCommand(h.words, d.cfg.Home)
 	if !strings.Contains(argv[0], "/") {
-		if !slices.ContainsFunc(filepath.SplitList(d.getenv("PATH")), func(dir string) bool {
-			return unix.Access(filepath.Join(dir, argv[0]), unix.X_OK) == nil
-		}) {
+		hasProgram := func(dir string) bool { return unix.Access(filepath.Join(dir, argv[0]), unix.X_OK) == nil }
+		if !slices.ContainsFunc(filepath.SplitList(d.getenv("PATH")), hasProgram) {
 			return argv[0] + " is not found on the PATH; install it, or give its path, as in hooks/" + argv[0]
 		}
 	} else if info, err := os.Stat(argv[0]); err != nil || info.IsDir() {
@@ -170,6 +185,7 @@ func (d *Dispatcher) unrunnable(h shellHook) string {
 	} else if unix.Access(argv[0], unix.X_OK) != nil {
 		return argv[0] + " is not executable; run: chmod +x " + argv[0]
 	}
+
 	if script != "" && script != argv[0] && unix.Access(script, unix.R_OK) != nil {
 		return script + " is not found or not readable; mend the command"
 	}

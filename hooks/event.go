@@ -153,7 +153,8 @@ func (e Event) payload() map[string]any {
 		"session_id": e.SessionID, "cwd": e.Workdir, "profile": "default", "extra": e.extra(),
 	}
 	if e.Tool != "" {
-		p["tool_name"], p["tool_input"] = e.Tool, e.args()
+		p["tool_name"] = e.Tool
+		p["tool_input"] = e.args()
 	}
 	return p
 }
@@ -161,9 +162,11 @@ func (e Event) payload() map[string]any {
 // keywords is what a plugin's callback is called with.
 func (e Event) keywords() map[string]any {
 	kw := e.extra()
-	kw["session_id"], kw["cwd"] = e.SessionID, e.Workdir
+	kw["session_id"] = e.SessionID
+	kw["cwd"] = e.Workdir
 	if e.Tool != "" {
-		kw["tool_name"], kw["args"] = e.Tool, e.args()
+		kw["tool_name"] = e.Tool
+		kw["args"] = e.args()
 	}
 	if slices.Contains([]string{SubagentStart, SubagentStop}, e.Name) {
 		kw["parent_session_id"] = e.SessionID

@@ -27,25 +27,32 @@ func (f *firing) runShellHooks(ctx context.Context) {
 		if h.event != f.event.Name || !h.matcher.matches(f.event.Tool) || f.withheld() {
 			continue
 		}
-		if why := f.permit(f.subject(h)); why != "" {
-			if f.told.first(f.event.Run, h.event, h.command) {
-				effect := "was skipped"
-				if h.failClosed {
-					effect = "is fail_closed and blocks what it guards"
-				}
-				f.note(Unapproved, h.command, "", fault{cause: fmt.Sprintf("the %s hook %s %s: %s", h.event, h.command, effect, why)})
-			}
-			if h.failClosed {
-				f.failClosed(h.command, why)
-			}
+		if why := f.requireConsent(f.subject(h)); why != "" {
+			f.skipUnapproved(h, why)
 			continue
 		}
+
 		run := f.runShell(ctx, h, f.event)
 		if run.fault == nil {
-			f.take(h.command, run.answer)
+			f.merge(h.command, run.answer)
 			continue
 		}
 		f.hookFailed(h.command, *run.fault, h.failClosed, ctx.Err() != nil)
+	}
+}
+
+// skipUnapproved reports a hook that lacks consent, once a run. One that fails closed blocks.
+func (f *firing) skipUnapproved(h shellHook, why string) {
+	if f.reported.first(f.event.Run, h.event, h.command) {
+		effect := "was skipped"
+		if h.failClosed {
+			effect = "is fail_closed and blocks what it guards"
+		}
+		f.note(Unapproved, h.command, "", fault{cause: fmt.Sprintf("the %s hook %s %s: %s", h.event, h.command, effect, why)})
+	}
+
+	if h.failClosed {
+		f.failClosed(h.command, why)
 	}
 }
 
@@ -72,14 +79,14 @@ func (f *firing) markGuardFailure(failClosed bool) {
 	n.FailedOpen = !failClosed
 }
 
-func (f *firing) failClosed(hook, why string) { f.take(hook, failedClosed(hook, why)) }
+func (f *firing) failClosed(hook, why string) { f.merge(hook, failedClosed(hook, why)) }
 
 func failedClosed(hook, why string) Answer {
 	return Answer{Action: "block", Message: fmt.Sprintf("The hook %s failed closed: %s", hook, why)}
 }
 
-// take merges one hook's answer. The first of a kind stands, and a block beats all.
-func (f *firing) take(hook string, a Answer) {
+// merge takes in one hook's answer. Of two with the same action the first counts, and a block overrides the others.
+func (f *firing) merge(hook string, a Answer) {
 	out := &f.out
 	if a.Warning != "" {
 		f.note(Failure, hook, "", fault{cause: a.Warning})
@@ -88,21 +95,29 @@ func (f *firing) take(hook string, a Answer) {
 		f.contexts = append(f.contexts, a.Context)
 		f.note(Decision, hook, "context", fault{cause: fmt.Sprintf("added %d bytes of context", len(a.Context))})
 	}
+
 	if len(a.Args) > 0 {
 		args := maps.Clone(f.event.args())
 		maps.Copy(args, a.Args)
-		f.event.Args, out.Args, out.Modified = args, args, true
+		f.event.Args = args
+		out.Args = args
+		out.Modified = true
 		f.note(Decision, hook, "modify", fault{cause: "set " + strings.Join(slices.Sorted(maps.Keys(a.Args)), ", ")})
 	}
+
 	switch {
 	case a.Action == "block" && !out.Block:
-		out.Block, out.Ask, out.RuleKey = true, false, ""
+		out.Block = true
+		out.Ask = false
+		out.RuleKey = ""
 	case a.Action == "approve" && !out.Block && !out.Ask:
-		out.Ask, out.RuleKey = true, cmp.Or(a.RuleKey, f.event.Tool)
+		out.Ask = true
+		out.RuleKey = cmp.Or(a.RuleKey, f.event.Tool)
 	case a.Action == "continue" && !out.Continue:
 		out.Continue = true
 	case a.Action == "skip" && !out.Skip:
-		out.Skip, out.Text = true, nil
+		out.Skip = true
+		out.Text = nil
 		a.Message = cmp.Or(a.Message, "skipped by the hook "+hook)
 	case a.Action == "rewrite" && out.Text == nil && !out.Skip:
 		out.Text = a.Text
@@ -112,7 +127,9 @@ func (f *firing) take(hook string, a Answer) {
 	default:
 		return
 	}
-	out.Message, out.By = a.Message, hook
+
+	out.Message = a.Message
+	out.By = hook
 	f.note(Decision, hook, a.Action, fault{cause: cmp.Or(a.Message, "replaced the text")})
 }
 
@@ -135,6 +152,7 @@ func (f *firing) finish() {
 		}
 		return
 	}
+
 	f.out.Context = strings.Join(f.contexts, "\n\n")
 	for i, detail := range f.details {
 		f.out.Notices[i].Message = fault{f.out.Notices[i].Message, detail}.String()

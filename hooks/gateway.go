@@ -62,14 +62,17 @@ func (h *gatewayHook) read() {
 	var file struct {
 		Events any `yaml:"events"`
 	}
+
 	if err := readYAML(path, &file); err != nil {
 		h.problems = append(h.problems, err.Error())
 		return
 	}
+
 	if !exists(h.dir, "handler.py") {
 		h.problems = append(h.problems, h.dir+" has no handler.py; add one with handle(event_type, context)")
 		return
 	}
+
 	names, ok := file.Events.([]any)
 	if !ok && file.Events != nil {
 		names = []any{file.Events}
@@ -77,11 +80,15 @@ func (h *gatewayHook) read() {
 	if len(names) == 0 {
 		h.problems = append(h.problems, path+" names no events; add events: [agent:end]")
 	}
+
 	for _, value := range names {
 		name := fmt.Sprint(value)
-		prefix, wild := strings.CutSuffix(name, "*")
-		matched := slices.DeleteFunc(gatewayEvents(), func(e string) bool { return e != name && (!wild || !strings.HasPrefix(e, prefix)) })
-		switch family, _, _ := strings.Cut(name, ":"); {
+		prefix, hasStar := strings.CutSuffix(name, "*")
+		matches := func(event string) bool { return event == name || hasStar && strings.HasPrefix(event, prefix) }
+		matched := slices.DeleteFunc(gatewayEvents(), func(event string) bool { return !matches(event) })
+
+		family, _, _ := strings.Cut(name, ":")
+		switch {
 		case len(matched) > 0:
 			h.events = append(h.events, matched...)
 		case family == "command" || family == "reaction" || name == "session:reset" || name == "session:compress":
@@ -90,6 +97,7 @@ func (h *gatewayHook) read() {
 			h.problems = append(h.problems, fmt.Sprintf("%s: unknown event %q; %s", path, name, strict.Suggest(name, gatewayEvents())))
 		}
 	}
+	// Each once, in the usual order.
 	h.events = slices.DeleteFunc(gatewayEvents(), func(e string) bool { return !slices.Contains(h.events, e) })
 }
 
@@ -103,12 +111,15 @@ type gateway struct {
 	workers sync.WaitGroup
 
 	mu     sync.Mutex
-	texts  map[string][2]string // each open session's message and response
+	texts  map[string]sessionTexts // by open session
 	closed bool
 }
 
+// sessionTexts is what agent:end tells of a conversation.
+type sessionTexts struct{ message, response string }
+
 func (d *Dispatcher) newGateway() *gateway {
-	g := &gateway{Dispatcher: d, hooks: findGatewayHooks(d.cfg.Home), texts: map[string][2]string{}}
+	g := &gateway{Dispatcher: d, hooks: findGatewayHooks(d.cfg.Home), texts: map[string]sessionTexts{}}
 	if len(g.hooks) == 0 {
 		return nil
 	}
@@ -125,7 +136,7 @@ func (d *Dispatcher) gatewayHost(h *gatewayHook) *pyhost.Host {
 	})
 }
 
-func (g *gateway) hears(event string) bool {
+func (g *gateway) listensTo(event string) bool {
 	if g == nil {
 		return false
 	}
@@ -134,6 +145,7 @@ func (g *gateway) hears(event string) bool {
 			return slices.ContainsFunc(events, func(e string) bool { return slices.Contains(h.events, e) })
 		})
 	}
+
 	switch event {
 	case GatewayStartup:
 		return true
@@ -152,10 +164,14 @@ func (g *gateway) hears(event string) bool {
 }
 
 func (g *gateway) observe(e Event) {
-	if !g.hears(e.Name) {
+	if !g.listensTo(e.Name) {
 		return
 	}
-	text := func(key string) string { s, _ := e.Extra[key].(string); return clip(s, gatewayText) }
+	text := func(key string) string {
+		s, _ := e.Extra[key].(string)
+		return clip(s, gatewayText)
+	}
+
 	switch e.Name {
 	case GatewayStartup:
 		for _, h := range g.hooks {
@@ -167,28 +183,28 @@ func (g *gateway) observe(e Event) {
 	case OnSessionStart:
 		g.emit(e, "session:start", nil)
 	case PreLLMCall:
-		g.swapTexts(e.SessionID, [2]string{text("user_message")})
+		g.swapTexts(e.SessionID, sessionTexts{message: text("user_message")})
 		g.emit(e, "agent:start", map[string]any{"message": text("user_message")})
 	case PostAPIRequest:
 		names, tools := toolCalls(e.Extra["assistant_message"])
 		g.emit(e, "agent:step", map[string]any{"iteration": e.Extra["api_call_count"], "tool_names": names, "tools": tools})
 	case PostLLMCall:
-		g.swapTexts(e.SessionID, [2]string{text("user_message"), text("assistant_response")})
+		g.swapTexts(e.SessionID, sessionTexts{message: text("user_message"), response: text("assistant_response")})
 	case OnSessionEnd:
-		texts := g.swapTexts(e.SessionID, [2]string{})
-		g.emit(e, "agent:end", map[string]any{"message": texts[0], "response": texts[1]})
+		texts := g.swapTexts(e.SessionID, sessionTexts{})
+		g.emit(e, "agent:end", map[string]any{"message": texts.message, "response": texts.response})
 		g.emit(e, "session:end", nil)
 	}
 }
 
 // swapTexts stores a session's texts, or forgets them if empty, and returns the old ones.
-func (g *gateway) swapTexts(session string, texts [2]string) [2]string {
+func (g *gateway) swapTexts(session string, texts sessionTexts) sessionTexts {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	old := g.texts[session]
 	delete(g.texts, session)
-	if texts != [2]string{} && len(g.texts) < gatewaySessions {
-		g.texts[session] = [2]string{strings.Clone(texts[0]), strings.Clone(texts[1])}
+	if texts != (sessionTexts{}) && len(g.texts) < gatewaySessions {
+		g.texts[session] = sessionTexts{strings.Clone(texts.message), strings.Clone(texts.response)}
 	}
 	return old
 }
@@ -200,12 +216,15 @@ func toolCalls(message any) (names []string, tools []map[string]any) {
 			Function map[string]any `json:"function"`
 		} `json:"tool_calls"`
 	}
+
 	if data, err := json.Marshal(message); err == nil {
 		_ = json.Unmarshal(data, &m) // another shape has no calls
 	}
-	names, tools = []string{}, []map[string]any{}
+	names = []string{}
+	tools = []map[string]any{}
 	for _, call := range m.Calls {
-		names, tools = append(names, fmt.Sprint(call.Function["name"])), append(tools, call.Function)
+		names = append(names, fmt.Sprint(call.Function["name"]))
+		tools = append(tools, call.Function)
 	}
 	return names, tools
 }
@@ -218,24 +237,32 @@ func (g *gateway) emit(from Event, name string, fields map[string]any) {
 			"session_id": e.SessionID, "session_key": e.SessionID, "job": e.Job, "run": e.Run,
 		}
 	}
+
 	maps.Copy(e.Extra, fields)
 	for _, h := range g.hooks {
 		if !slices.Contains(h.events, name) {
 			continue
 		}
-		if why := g.permit(h.subject(name)); why != "" {
-			if g.told.first(e.Run, "gateway", h.folder) {
+
+		if why := g.requireConsent(h.subject(name)); why != "" {
+			if g.reported.first(e.Run, "gateway", h.folder) {
 				g.cfg.Report(e.notice(Unapproved, h.command(), fmt.Sprintf("the %s hook %s was skipped: %s", name, h.command(), why)))
 			}
-		} else if !g.enqueue(h, e) && g.told.first(e.Run, "full", h.folder) {
+			continue
+		}
+
+		queued := g.enqueue(h, e)
+		if !queued && g.reported.first(e.Run, "full", h.folder) {
 			g.cfg.Report(e.notice(Failure, h.command(), "events were dropped because its queue is full; make the handler faster"))
 		}
 	}
 }
 
+// enqueue returns false only if the hook's queue is full.
 func (g *gateway) enqueue(h *gatewayHook, e Event) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+
 	if g.closed {
 		return true
 	}
@@ -243,6 +270,7 @@ func (g *gateway) enqueue(h *gatewayHook, e Event) bool {
 		h.queue = make(chan Event, gatewayQueue)
 		g.workers.Go(func() { g.work(h) })
 	}
+
 	select {
 	case h.queue <- e:
 		return true
@@ -261,7 +289,7 @@ func (g *gateway) work(h *gatewayHook) {
 		if err != nil && g.ctx.Err() != nil {
 			g.cfg.Report(e.notice(Failure, h.command(), fmt.Sprintf("%d events were not handled before exit", len(h.queue)+1)))
 			return
-		} else if err != nil && g.told.first(e.Run, h.folder, err.Error()) {
+		} else if err != nil && g.reported.first(e.Run, h.folder, err.Error()) {
 			g.cfg.Report(e.notice(Failure, h.command(), pythonFault(g.ctx, err, limit).String()))
 		}
 	}
@@ -281,6 +309,7 @@ func (g *gateway) close(ctx context.Context) {
 		}
 	}
 	g.mu.Unlock()
+
 	g.workers.Wait()
 	var wg sync.WaitGroup
 	for _, h := range g.hooks {

@@ -36,18 +36,26 @@ type Hook struct {
 	folder  string // a gateway hook's
 }
 
+// describe fills in what is on record about a hook's consent.
 func (d *Dispatcher) describe(h Hook) Hook {
 	status := d.consent.Check(h.subject)
-	h.Event, h.Command, h.Script, h.Consent = h.subject.Event, h.subject.Command, h.subject.Script, string(status.State)
-	h.Pinned, h.Edited, h.ApprovedAt = status.Pinned, status.Edited, status.ApprovedAt
+	h.Event = h.subject.Event
+	h.Command = h.subject.Command
+	h.Script = h.subject.Script
+	h.Consent = string(status.State)
+	h.Pinned = status.Pinned
+	h.Edited = status.Edited
+	h.ApprovedAt = status.ApprovedAt
 	switch {
 	case status.State == consent.Approved:
 		h.Approved = true
 	case d.cfg.AutoAccept && status.State != consent.Changed:
-		h.Approved, h.Consent = true, "auto-accepted"
+		h.Approved = true
+		h.Consent = "auto-accepted"
 	case status.State == consent.Unapproved && status.Refused:
 		h.Consent = "refused"
 	}
+
 	if !h.Approved {
 		h.Repair = refusal(h.subject, status)
 	}
@@ -59,21 +67,37 @@ func (d *Dispatcher) List() []Hook {
 	var list []Hook
 	for _, h := range d.cfg.Settings.shell {
 		list = append(list, d.describe(Hook{
-			Kind: "shell", Line: h.line, Matcher: h.matcher.source, Timeout: h.timeout.Seconds(), FailClosed: h.failClosed, subject: d.subject(h), shell: &h,
+			Kind:       "shell",
+			Line:       h.line,
+			Matcher:    h.matcher.source,
+			Timeout:    h.timeout.Seconds(),
+			FailClosed: h.failClosed,
+			subject:    d.subject(h),
+			shell:      &h,
 		}))
 	}
+
 	for _, h := range findGatewayHooks(d.cfg.Home) {
 		for _, event := range h.events {
 			list = append(list, d.describe(Hook{
-				Kind: "gateway", Timeout: d.cfg.Settings.plugins.Timeout.Seconds(), subject: h.subject(event), folder: h.folder,
+				Kind:    "gateway",
+				Timeout: d.cfg.Settings.plugins.Timeout.Seconds(),
+				subject: h.subject(event),
+				folder:  h.folder,
 			}))
 		}
 	}
+
 	for _, w := range d.cfg.Settings.webhooks {
 		for _, event := range w.Events {
 			list = append(list, Hook{
-				Kind: "outbound", Event: event, Command: w.Name, Matcher: w.matcher.source, Timeout: w.Timeout.Seconds(),
-				Approved: true, Consent: "not needed",
+				Kind:     "outbound",
+				Event:    event,
+				Command:  w.Name,
+				Matcher:  w.matcher.source,
+				Timeout:  w.Timeout.Seconds(),
+				Approved: true,
+				Consent:  "not needed",
 			})
 		}
 	}
@@ -88,7 +112,7 @@ func (h Hook) named(command, home string) bool {
 		h.folder != "" && (command == h.folder || command == filepath.Join("hooks", h.folder))
 }
 
-// choose returns the hooks that command names. An exact command means no other.
+// choose returns the hooks with exactly this command or, if there is none, those that it names.
 func (d *Dispatcher) choose(command string) []Hook {
 	list := d.List()
 	exact := slices.ContainsFunc(list, func(h Hook) bool { return h.Kind != "outbound" && h.Command == command })
@@ -116,6 +140,7 @@ func (d *Dispatcher) Approve(a Approval) ([]Hook, error) {
 	} else if len(chosen) == 0 {
 		return nil, nil
 	}
+
 	// Among all hooks, one that is inline code has no file to pin; its command is its whole text.
 	var pinned, plain []consent.Subject
 	for _, h := range chosen {
@@ -125,13 +150,19 @@ func (d *Dispatcher) Approve(a Approval) ([]Hook, error) {
 			plain = append(plain, h.subject)
 		}
 	}
-	for i, subjects := range [][]consent.Subject{pinned, plain} {
-		if len(subjects) > 0 {
-			if err := d.consent.Approve(subjects, i == 0); err != nil {
-				return nil, err
-			}
+
+	if len(pinned) > 0 {
+		if err := d.consent.Approve(pinned, true); err != nil {
+			return nil, err
 		}
 	}
+
+	if len(plain) > 0 {
+		if err := d.consent.Approve(plain, false); err != nil {
+			return nil, err
+		}
+	}
+
 	for i, h := range chosen {
 		h.Repair = ""
 		chosen[i] = d.describe(h)
@@ -142,9 +173,11 @@ func (d *Dispatcher) Approve(a Approval) ([]Hook, error) {
 // Revoke removes what is on record for command, on every event, whether or not it is
 // still configured. It returns the number of entries removed.
 func (d *Dispatcher) Revoke(command string) (int, error) {
-	if command = strings.TrimSpace(command); command == "" {
+	command = strings.TrimSpace(command)
+	if command == "" {
 		return 0, errors.New("name the command to revoke, as nightjar hooks list shows it")
 	}
+
 	commands := []string{command}
 	for _, h := range d.choose(command) {
 		commands = append(commands, h.Command)

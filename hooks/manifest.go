@@ -45,8 +45,10 @@ func readYAML(path string, into any) error {
 	if err != nil {
 		return err
 	}
+
 	var node *yaml.Node
-	if node, err = strict.Parse(path, data); err != nil {
+	node, err = strict.Parse(path, data)
+	if err != nil {
 		return err
 	}
 	if err := node.Decode(into); err != nil {
@@ -77,6 +79,7 @@ func manifests(home string) []manifest {
 				}
 				continue
 			}
+
 			if m.err == nil && !exists(m.dir, "__init__.py") {
 				m.err = fmt.Errorf("%s has no __init__.py; add one with register(ctx)", m.dir)
 			}
@@ -103,11 +106,13 @@ func findManifest(home, name string) (manifest, error) {
 	if i >= 0 {
 		return all[i], all[i].err
 	}
+
 	repair := "copy it there, or take it out of plugins.enabled"
 	var folders []string
 	for _, m := range all {
 		folders = append(folders, m.folder)
 	}
+
 	if len(folders) > 0 {
 		if hint := strict.Suggest(name, folders); strings.HasPrefix(hint, "did") {
 			repair = hint
@@ -126,10 +131,12 @@ func (m manifest) settings(name string, given map[string]any, getenv func(string
 			return nil, fmt.Errorf("it requires %s; set it in .env", variable)
 		}
 	}
+
 	settings := map[string]any{}
 	maps.Copy(settings, given)
 	for _, key := range slices.Sorted(maps.Keys(m.ConfigSchema)) {
-		switch field := m.ConfigSchema[key]; {
+		field := m.ConfigSchema[key]
+		switch {
 		case settings[key] != nil:
 		case field.Default != nil:
 			settings[key] = field.Default
@@ -158,11 +165,18 @@ type Plugin struct {
 func (d *Dispatcher) Plugins(ctx context.Context) []Plugin {
 	line := func(name, state string, m manifest) Plugin {
 		return Plugin{
-			Name: name, State: state, Enabled: state != "disabled", Version: m.Version,
-			Description: strings.TrimSpace(m.Description), Path: m.dir, Hooks: []string{}, Tools: []string{},
+			Name:        name,
+			State:       state,
+			Enabled:     state != "disabled",
+			Version:     m.Version,
+			Description: strings.TrimSpace(m.Description),
+			Path:        m.dir,
+			Hooks:       []string{},
+			Tools:       []string{},
 		}
 	}
-	d.warmPlugins()
+
+	d.preloadPlugins()
 	var list []Plugin
 	owners := map[string]string{}
 	for _, p := range d.plugins {
@@ -170,8 +184,10 @@ func (d *Dispatcher) Plugins(ctx context.Context) []Plugin {
 		l := line(p.name, "loaded", m)
 		info, err := p.host.Info(ctx)
 		if err != nil {
-			l.State, l.Error = "error", err.Error()
+			l.State = "error"
+			l.Error = err.Error()
 		}
+
 		l.Warnings = p.loadWarnings(info)
 		l.Hooks = slices.DeleteFunc(Events(), func(event string) bool { return info.Hooks[event] == 0 })
 		for _, t := range info.Tools {
@@ -179,16 +195,20 @@ func (d *Dispatcher) Plugins(ctx context.Context) []Plugin {
 				l.Warnings = append(l.Warnings, fmt.Sprintf("the tool %s is left out: %s has one of that name", t.Name, owner))
 				continue
 			}
-			owners[t.Name], l.Tools = p.name, append(l.Tools, t.Name)
+			owners[t.Name] = p.name
+			l.Tools = append(l.Tools, t.Name)
 		}
 		list = append(list, l)
 	}
+
 	builtin := slices.Contains(d.cfg.Settings.plugins.Enabled, builtinVerifier)
 	if builtin {
 		list = append(list, line(builtinVerifier, "built-in", manifest{Description: "Nightjar's own verifier reads this plugin's settings."}))
 	}
+
 	for _, m := range manifests(d.cfg.Home) {
-		if !slices.ContainsFunc(list, func(l Plugin) bool { return l.Path == m.dir }) && (!builtin || m.folder != builtinVerifier) {
+		listed := slices.ContainsFunc(list, func(l Plugin) bool { return l.Path == m.dir }) || builtin && m.folder == builtinVerifier
+		if !listed {
 			list = append(list, line(m.folder, "disabled", m))
 		}
 	}

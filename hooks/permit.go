@@ -8,36 +8,47 @@ import (
 )
 
 func (d *Dispatcher) subject(h shellHook) consent.Subject {
-	_, script := anchor(h.words, d.cfg.Home)
+	_, script := resolveCommand(h.words, d.cfg.Home)
 	return consent.Subject{Event: h.event, Command: h.command, Script: script}
 }
 
-// permit gets consent for s where it can. It returns why s may not run, with the
+// requireConsent gets consent for s where it can. It returns why s may not run, with the
 // repair, or nothing. The allowlist is read each time, so that a revoke holds at once.
-func (d *Dispatcher) permit(s consent.Subject) string {
+func (d *Dispatcher) requireConsent(s consent.Subject) string {
 	status := d.consent.Check(s)
 	if status.State == consent.Approved {
 		return ""
 	}
-	// A pin is the narrower wish, so accepting all hooks does not lift it.
+
+	// Whoever pinned a script wants to see its changes, so accepting all hooks does not lift a pin.
 	if d.cfg.AutoAccept && status.State != consent.Changed {
 		if status.State != consent.Damaged {
 			d.record(s, true, false)
 		}
 		return ""
 	}
+
 	if d.cfg.Ask == nil {
 		return refusal(s, status)
 	}
+	return d.askConsent(s)
+}
+
+// askConsent asks the person, unless they have answered before. It returns what requireConsent does.
+func (d *Dispatcher) askConsent(s consent.Subject) string {
 	d.asking.Lock()
 	defer d.asking.Unlock()
+
+	// Another conversation may have asked while this one waited.
 	yes, asked := d.answers[s]
-	if status = d.consent.Check(s); status.State == consent.Approved || asked && yes {
+	status := d.consent.Check(s)
+	if status.State == consent.Approved || asked && yes {
 		return ""
 	}
 	if asked || status.Refused {
 		return refusal(s, status)
 	}
+
 	yes, answered := d.cfg.Ask(s.Event, s.Command)
 	if !answered || !d.record(s, yes, status.Pinned) {
 		if d.answers == nil {
@@ -45,6 +56,7 @@ func (d *Dispatcher) permit(s consent.Subject) string {
 		}
 		d.answers[s] = yes
 	}
+
 	if yes {
 		return ""
 	}
@@ -59,7 +71,7 @@ func (d *Dispatcher) record(s consent.Subject, yes, pin bool) bool {
 	} else {
 		err = d.consent.Refuse(s)
 	}
-	if err != nil && d.told.first("record", s.Event, s.Command) {
+	if err != nil && d.reported.first("record", s.Event, s.Command) {
 		d.cfg.Report(Notice{Kind: Failure, Event: s.Event, Hook: s.Command, Message: "consent was not recorded: " + err.Error()})
 	}
 	return err == nil

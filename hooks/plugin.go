@@ -24,15 +24,18 @@ type plugin struct {
 
 func (p *plugin) label() string { return "plugin:" + p.name }
 
-func (p *plugin) mayHear(event string) bool {
+func (p *plugin) mayListen(event string) bool {
 	info, known := p.host.Known()
 	return event != GatewayStartup && (!known || info.Hooks[event] > 0)
 }
 
 func (d *Dispatcher) newHost(label string, load func() (pyhost.Request, error)) *pyhost.Host {
 	return pyhost.New(pyhost.Config{
-		Python: cmp.Or(d.cfg.Settings.plugins.Python, "python3"), Dir: d.cfg.Home, Env: d.env(), Load: load,
-		Log: func(text string) { d.cfg.Report(Notice{Kind: Failure, Hook: label, Message: "logged: " + text}) },
+		Python: cmp.Or(d.cfg.Settings.plugins.Python, "python3"),
+		Dir:    d.cfg.Home,
+		Env:    d.env(),
+		Load:   load,
+		Log:    func(text string) { d.cfg.Report(Notice{Kind: Failure, Hook: label, Message: "logged: " + text}) },
 	})
 }
 
@@ -43,9 +46,13 @@ func (d *Dispatcher) newPlugin(name string) *plugin {
 		if err != nil {
 			return nil, err
 		}
+
 		settings, err := m.settings(name, d.cfg.Settings.plugins.values[name], d.getenv)
 		return pyhost.Request{
-			"op": "load_plugin", "name": name, "dir": m.dir, "settings": settings,
+			"op":       "load_plugin",
+			"name":     name,
+			"dir":      m.dir,
+			"settings": settings,
 			"state":    filepath.Join(d.cfg.Home, "plugin-data", name),
 			"manifest": map[string]string{"name": m.Name, "key": name, "version": m.Version, "description": m.Description, "path": m.dir},
 		}, err
@@ -53,10 +60,10 @@ func (d *Dispatcher) newPlugin(name string) *plugin {
 	return p
 }
 
-// warmPlugins starts every plugin that is not loaded, so that they load side by side.
-func (d *Dispatcher) warmPlugins() {
+// preloadPlugins starts every plugin that is not loaded, so that they load side by side.
+func (d *Dispatcher) preloadPlugins() {
 	for _, p := range d.plugins {
-		p.host.Warm()
+		p.host.Preload()
 	}
 }
 
@@ -65,7 +72,7 @@ func (f *firing) runPlugins(ctx context.Context) {
 		return
 	}
 
-	f.warmPlugins()
+	f.preloadPlugins()
 	for _, p := range f.plugins {
 		info, err := p.host.Info(ctx)
 		if err != nil {
@@ -73,11 +80,12 @@ func (f *firing) runPlugins(ctx context.Context) {
 			continue
 		}
 
-		if f.told.first("", "warnings", p.name) {
+		if f.reported.first("", "warnings", p.name) {
 			for _, warning := range p.loadWarnings(info) {
 				f.note(Failure, p.label(), "", fault{cause: warning})
 			}
 		}
+
 		for i := 0; i < info.Hooks[f.event.Name] && !f.withheld(); i++ {
 			f.callback(ctx, p, i)
 		}
@@ -92,7 +100,7 @@ func (f *firing) loadFailed(ctx context.Context, p *plugin, err error) {
 		return
 	}
 
-	if f.told.first(f.event.Run, "load", p.name) {
+	if f.reported.first(f.event.Run, "load", p.name) {
 		f.note(Failure, p.label(), "", fault{cause: "did not load: " + err.Error()})
 
 		m, _ := findManifest(f.cfg.Home, p.name) // without one, it may guard anything
@@ -100,6 +108,7 @@ func (f *firing) loadFailed(ctx context.Context, p *plugin, err error) {
 			f.markGuardFailure(p.failClosed)
 		}
 	}
+
 	if p.failClosed && guards(f.event.Name) {
 		f.failClosed(p.label(), "it did not load; see nightjar plugins list")
 	}
@@ -109,10 +118,13 @@ func (f *firing) callback(ctx context.Context, p *plugin, index int) {
 	req := pyhost.Request{"op": "hook", "event": f.event.Name, "index": index, "keywords": f.event.keywords()}
 	limit := f.cfg.Settings.plugins.Timeout
 	reply, err := p.host.Call(ctx, limit, req)
-	if crash, ok := errors.AsType[*pyhost.Crash](err); ok && crash.Shared && (guards(f.event.Name) || f.event.Name == PreLLMCall) {
-		// Another conversation's call may have brought it down. That must not let this one by unjudged.
+	crash, crashed := errors.AsType[*pyhost.Crash](err)
+	canBlock := guards(f.event.Name) || f.event.Name == PreLLMCall
+	if crashed && crash.Shared && canBlock {
+		// Another conversation's call may have caused the crash, and this one must still be judged.
 		reply, err = p.host.Call(ctx, limit, req)
 	}
+
 	for _, text := range reply.Logs {
 		f.note(Failure, p.label(), "", fault{"logged a warning", text})
 	}
@@ -124,11 +136,12 @@ func (f *firing) callback(ctx context.Context, p *plugin, index int) {
 	if err == nil {
 		answer, err = interpretValue(f.event.Name, value)
 	}
+
 	if err != nil {
 		f.pluginFailed(ctx, p, err)
 		return
 	}
-	f.take(p.label(), answer)
+	f.merge(p.label(), answer)
 }
 
 func (f *firing) pluginFailed(ctx context.Context, p *plugin, err error) {
@@ -151,6 +164,7 @@ func pythonFault(ctx context.Context, err error, limit time.Duration) fault {
 		// What it printed is left out: it may be another conversation's withheld prompt.
 		return fault{cause: crash.Error() + ", and is started again when next needed"}
 	}
+
 	if errors.Is(err, pyhost.ErrLate) {
 		return fault{cause: fmt.Sprintf("timed out after %gs", limit.Seconds())}
 	}
@@ -191,13 +205,19 @@ type Scope struct {
 // Tools loads the enabled plugins and lists their tools, always in the same order.
 // Of two with one name, the first stands. Plugins has the load errors.
 func (d *Dispatcher) Tools(ctx context.Context) []Tool {
-	d.warmPlugins()
+	d.preloadPlugins()
 	var tools []Tool
 	for _, p := range d.plugins {
 		info, _ := p.host.Info(ctx) // the first event of each run reports the error
 		for _, t := range info.Tools {
 			if !slices.ContainsFunc(tools, func(old Tool) bool { return old.Name == t.Name }) {
-				tools = append(tools, Tool{Plugin: p.name, Toolset: t.Toolset, Name: t.Name, Description: t.Description, Parameters: t.Parameters})
+				tools = append(tools, Tool{
+					Plugin:      p.name,
+					Toolset:     t.Toolset,
+					Name:        t.Name,
+					Description: t.Description,
+					Parameters:  t.Parameters,
+				})
 			}
 		}
 	}
@@ -212,14 +232,20 @@ func (d *Dispatcher) CallTool(ctx context.Context, scope Scope, name string, arg
 		if !slices.ContainsFunc(info.Tools, func(t pyhost.Tool) bool { return t.Name == name }) {
 			continue
 		}
+
 		e := Event{Job: scope.Job, Run: scope.Run, SessionID: scope.SessionID, Workdir: scope.Workdir, Args: args}
 		reply, err := p.host.Call(ctx, toolTimeout, pyhost.Request{
-			"op": "tool", "name": name, "args": e.args(), "keywords": e.with("task_id", scope.TaskID).keywords(),
+			"op":       "tool",
+			"name":     name,
+			"args":     e.args(),
+			"keywords": e.with("task_id", scope.TaskID).keywords(),
 		})
+
 		e.Tool = name
 		for _, text := range reply.Logs {
 			d.cfg.Report(e.notice(Failure, p.label(), "logged a warning: "+text))
 		}
+
 		if err != nil {
 			return "", errors.Join(fmt.Errorf("the tool %s of the plugin %s %s", name, p.name, pythonFault(ctx, err, toolTimeout)), ctx.Err())
 		}

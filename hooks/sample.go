@@ -12,9 +12,12 @@ func sample(event, tool string, overlay map[string]any) Event {
 	for _, fields := range sampleFields(event) {
 		_ = json.Unmarshal([]byte("{"+fields+"}"), &e.Extra) // constants, which a test checks
 	}
+
 	if takesMatcher(event) || event == TransformToolResult {
-		e.Tool, e.Args = tool, sampleArgs(tool)
+		e.Tool = tool
+		e.Args = sampleArgs(tool)
 	}
+
 	for key, value := range overlay {
 		text, _ := value.(string)
 		object, _ := value.(map[string]any)

@@ -112,15 +112,19 @@ func (d *decoder) hooks(n *yaml.Node) {
 		d.fail(n, "hooks must map events to lists, as in pre_tool_call: [{command: hooks/guard.sh}]")
 		return
 	}
+
 	for i := 0; i+1 < len(n.Content); i += 2 {
-		key, value := n.Content[i], resolve(n.Content[i+1])
+		key := n.Content[i]
+		value := resolve(n.Content[i+1])
 		var entries []*yaml.Node
 		if value != nil && value.Kind == yaml.SequenceNode {
 			entries = value.Content
 		} else if value != nil {
 			entries = []*yaml.Node{value}
 		}
-		switch why := unknownEvent(key.Value); {
+
+		why := unknownEvent(key.Value)
+		switch {
 		case key.Value == "outbound":
 			for _, entry := range entries {
 				d.webhook(entry)
@@ -142,33 +146,29 @@ func (d *decoder) shellHook(event string, n *yaml.Node) {
 	if !d.decode(n, &entry) {
 		return
 	}
+
 	h := shellHook{
-		event: event, command: strings.TrimSpace(entry.Command), line: strict.Find(n, "command").Line,
-		timeout: entry.Timeout, failClosed: entry.FailClosed || entry.FailClosedCamel,
+		event:      event,
+		command:    strings.TrimSpace(entry.Command),
+		line:       strict.Find(n, "command").Line,
+		timeout:    entry.Timeout,
+		failClosed: entry.FailClosed || entry.FailClosedCamel,
 	}
+
 	var err error
-	if h.words, err = splitWords(h.command, d.getenv("HOME")); err != nil {
+	h.words, err = splitWords(h.command, d.getenv("HOME"))
+	if err != nil {
 		d.fail(strict.Find(n, "command"), "the command of a %s hook cannot be run: %v", event, err)
 		return
 	}
-	if i := slices.IndexFunc(strings.Fields(h.command), isOperator); i >= 0 && slices.ContainsFunc(h.words, isOperator) {
-		d.warn(strict.Find(n, "command"), "a hook runs with no shell, so %s is passed as a plain word; use sh -c '...' or a script", strings.Fields(h.command)[i])
+
+	// Only an operator that stands alone both as typed and as split was meant for a shell.
+	typed := strings.Fields(h.command)
+	if i := slices.IndexFunc(typed, isOperator); i >= 0 && slices.ContainsFunc(h.words, isOperator) {
+		d.warn(strict.Find(n, "command"), "a hook runs with no shell, so %s is passed as a plain word; use sh -c '...' or a script", typed[i])
 	}
-	if h.timeout > maxTimeout {
-		d.warn(strict.Find(n, "timeout"), "hook timeout of %gs is above the limit; clamped to 300s", h.timeout.Seconds())
-		h.timeout = maxTimeout
-	} else if h.timeout <= 0 {
-		d.warn(strict.Find(n, "timeout"), "a hook's timeout must be above zero; using 60s")
-		h.timeout = defaultTimeout
-	}
-	if h.failClosed && !guards(event) {
-		key := "fail_closed"
-		if !entry.FailClosed {
-			key = "failClosed"
-		}
-		d.warn(strict.Find(n, key), "fail_closed is ignored on %s: it works on pre_tool_call and pre_send; remove it", event)
-		h.failClosed = false
-	}
+
+	d.checkShellLimits(n, entry, &h)
 	h.matcher = d.matcher(n, entry.Matcher, []string{event})
 	for i, old := range d.settings.shell {
 		if old.event == event && old.command == h.command && old.matcher.source == h.matcher.source {
@@ -178,6 +178,26 @@ func (d *decoder) shellHook(event string, n *yaml.Node) {
 		}
 	}
 	d.settings.shell = append(d.settings.shell, h)
+}
+
+// checkShellLimits warns of a timeout or a fail_closed that cannot apply, and puts it right.
+func (d *decoder) checkShellLimits(n *yaml.Node, entry ShellEntry, h *shellHook) {
+	if h.timeout > maxTimeout {
+		d.warn(strict.Find(n, "timeout"), "hook timeout of %gs is above the limit; clamped to 300s", h.timeout.Seconds())
+		h.timeout = maxTimeout
+	} else if h.timeout <= 0 {
+		d.warn(strict.Find(n, "timeout"), "a hook's timeout must be above zero; using 60s")
+		h.timeout = defaultTimeout
+	}
+
+	if h.failClosed && !guards(h.event) {
+		key := "fail_closed"
+		if !entry.FailClosed {
+			key = "failClosed"
+		}
+		d.warn(strict.Find(n, key), "fail_closed is ignored on %s: it works on pre_tool_call and pre_send; remove it", h.event)
+		h.failClosed = false
+	}
 }
 
 func isOperator(word string) bool {
@@ -190,6 +210,7 @@ func (d *decoder) matcher(entry *yaml.Node, source string, events []string) matc
 		d.warn(at, "matcher is ignored on %s: it works on pre_tool_call and post_tool_call; remove it", strings.Join(events, ", "))
 		return matcher{}
 	}
+
 	m, literal, err := newMatcher(source)
 	if err != nil {
 		d.fail(at, "matcher %q: %v", source, err)
@@ -204,15 +225,18 @@ func (d *decoder) webhook(n *yaml.Node) {
 	if !d.decode(n, &w.OutboundEntry) {
 		return
 	}
+
 	u, err := url.Parse(w.URL)
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		d.fail(strict.Find(n, "url"), "an outbound webhook needs a url that begins with http:// or https://")
 		return
 	}
+
 	if len(w.Events) == 0 {
 		d.fail(strict.Find(n, "events"), "an outbound webhook needs events, as in events: [on_run_end]")
 		return
 	}
+
 	w.Name = cmp.Or(w.Name, u.Host) // the rest of a URL may hold a token
 	w.Events = slices.DeleteFunc(w.Events, func(event string) bool {
 		why := unknownEvent(event)
@@ -221,19 +245,23 @@ func (d *decoder) webhook(n *yaml.Node) {
 		}
 		return why != ""
 	})
+
 	if clamped := min(max(w.Timeout, time.Second), time.Minute); clamped != w.Timeout {
 		d.warn(strict.Find(n, "timeout"), "a webhook's timeout is from 1s to 60s; clamped to %gs", clamped.Seconds())
 		w.Timeout = clamped
 	}
+
 	if w.Secret != "" {
 		d.settings.Secrets = append(d.settings.Secrets, w.Secret)
 	}
 	if w.SecretEnv != "" {
 		d.settings.SecretEnv = append(d.settings.SecretEnv, w.SecretEnv)
-		if w.Secret = d.getenv(w.SecretEnv); w.Secret == "" {
+		w.Secret = d.getenv(w.SecretEnv)
+		if w.Secret == "" {
 			d.warn(strict.Find(n, "secret_env"), "%s is not set, so this webhook goes out unsigned; set it in .env", w.SecretEnv)
 		}
 	}
+
 	if len(w.Events) > 0 {
 		w.matcher = d.matcher(n, w.Matcher, w.Events)
 		d.settings.webhooks = append(d.settings.webhooks, w)
@@ -248,10 +276,12 @@ func unknownEvent(name string) string {
 	if slices.Contains(strings.Fields(hermesOnly), name) {
 		return fmt.Sprintf("%q is a Hermes Agent event that Nightjar never fires; remove it", name)
 	}
+
 	claude := map[string]string{
 		"PreToolUse": PreToolCall, "PostToolUse": PostToolCall, "UserPromptSubmit": PreLLMCall, "Stop": PreVerify,
 		"SessionStart": OnSessionStart, "SessionEnd": OnSessionEnd, "SubagentStart": SubagentStart, "SubagentStop": SubagentStop,
 	}
+
 	if ours, ok := claude[name]; ok {
 		return fmt.Sprintf("unknown event %q; did you mean %q?", name, ours)
 	}

@@ -52,12 +52,15 @@ func (d *decoder) plugins(n *yaml.Node) {
 	if n == nil || !d.decode(n, &p.PluginsSection) {
 		return
 	}
-	if at := strict.Find(n, "hook_callback_timeout"); p.Timeout < 0 {
+
+	at := strict.Find(n, "hook_callback_timeout")
+	if p.Timeout < 0 {
 		d.fail(at, "hook_callback_timeout is below zero; use 0 for no limit")
 	} else if p.Timeout > maxCallbackTimeout {
 		d.warn(at, "hook_callback_timeout of %gs is above the limit; clamped to 600s", p.Timeout.Seconds())
 		p.Timeout = maxCallbackTimeout
 	}
+
 	if strings.HasPrefix(p.Python, "~") {
 		p.Python = expandTilde(p.Python, d.getenv("HOME"))
 	}
@@ -69,12 +72,15 @@ func (d *decoder) plugins(n *yaml.Node) {
 			enabled = append(enabled, name)
 		}
 	}
+
 	for _, name := range slices.Sorted(maps.Keys(p.Entries)) {
 		if p.Entries[name].failsClosed() && !slices.Contains(p.Enabled, name) && !slices.Contains(p.Disabled, name) {
 			d.warn(strict.Find(n, "entries"), "%s is fail_closed, but is not in plugins.enabled, so it guards nothing; enable it, or mend its name", name)
 		}
 	}
-	p.Enabled, p.values = enabled, map[string]map[string]any{}
+
+	p.Enabled = enabled
+	p.values = map[string]map[string]any{}
 	for _, name := range enabled {
 		node := d.settings.PluginSettings(name)
 		if node == nil || name == builtinVerifier {
@@ -98,9 +104,11 @@ func secretName(name string) bool {
 
 // value turns a plugin's setting into JSON's types, reading yes and no as Hermes's YAML does.
 func (d *decoder) value(key string, n *yaml.Node) any {
-	if n = resolve(n); n == nil {
+	n = resolve(n)
+	if n == nil {
 		return nil
 	}
+
 	switch n.Kind {
 	case yaml.MappingNode:
 		var fields map[string]yaml.Node // decoding applies << merges
@@ -117,6 +125,7 @@ func (d *decoder) value(key string, n *yaml.Node) any {
 		}
 		return list
 	}
+
 	var v any
 	if tag := n.ShortTag(); tag != "!!str" && tag != "!!timestamp" && n.Decode(&v) == nil {
 		return v
@@ -124,12 +133,14 @@ func (d *decoder) value(key string, n *yaml.Node) any {
 	if word := strings.ToLower(n.Value); n.Style == 0 && slices.Contains([]string{"yes", "no", "on", "off"}, word) {
 		return word == "yes" || word == "on"
 	}
+
 	text, err := strict.Expand(n.Value, func(name string) string {
 		if secretName(name) || secretName(key) {
 			d.settings.SecretEnv = append(d.settings.SecretEnv, name)
 		}
 		return d.getenv(name)
 	})
+
 	if err != nil {
 		d.fail(n, "%s: %v", key, err)
 	}

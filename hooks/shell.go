@@ -51,15 +51,23 @@ func (d *Dispatcher) runShell(ctx context.Context, h shellHook, e Event) shellRu
 	if err != nil {
 		return shellRun{Result: process.Result{ExitCode: -1}, fault: &fault{"could not be given its payload", err.Error()}}
 	}
-	argv, script := anchor(h.words, d.cfg.Home)
+
+	argv, script := resolveCommand(h.words, d.cfg.Home)
 	dir := e.Workdir
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		dir = d.cfg.Home
 	}
+
 	start := time.Now()
 	res, err := process.Run(ctx, process.Command{
-		Argv: argv, Dir: dir, Env: d.shellEnv(e, script), Stdin: stdin, Timeout: h.timeout, MaxOutput: maxAnswer,
+		Argv:      argv,
+		Dir:       dir,
+		Env:       d.shellEnv(e, script),
+		Stdin:     stdin,
+		Timeout:   h.timeout,
+		MaxOutput: maxAnswer,
 	})
+
 	run := shellRun{Result: res, took: time.Since(start)}
 	switch {
 	case ctx.Err() != nil:
@@ -84,6 +92,7 @@ func (d *Dispatcher) shellEnv(e Event, script string) []string {
 			path = append(path, filepath.Dir(real))
 		}
 	}
+
 	if old := d.getenv("PYTHONPATH"); old != "" {
 		path = append(path, old)
 	}
@@ -109,15 +118,16 @@ func readOutput(event string, res process.Result) (Answer, *fault) {
 	stdout := bytes.TrimSpace(bytes.TrimPrefix(res.Stdout, []byte("\xef\xbb\xbf")))
 	stderr := clip(strings.ToValidUTF8(strings.TrimSpace(string(res.Stderr)), "?"), 400)
 	var r reply
-	junk := len(stdout) > 0 && (json.Unmarshal(stdout, &r) != nil || r == nil)
+	unreadable := len(stdout) > 0 && (json.Unmarshal(stdout, &r) != nil || r == nil)
 	if res.ExitCode == 2 && guards(event) {
 		return Answer{Action: "block", Message: cmp.Or(r.message(), stderr, defaultBlock)}, nil
 	}
+
 	a, err := interpret(event, r)
 	switch {
-	case res.ExitCode != 0 && !a.directs():
+	case res.ExitCode != 0 && !a.hasEffect():
 		return Answer{}, &fault{fmt.Sprintf("exited with status %d", res.ExitCode), stderr}
-	case junk:
+	case unreadable:
 		return Answer{}, &fault{"printed something that is not one JSON object", clip(strings.ToValidUTF8(string(stdout), "?"), 200)}
 	case err != nil:
 		return Answer{}, &fault{cause: err.Error()}

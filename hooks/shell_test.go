@@ -25,7 +25,7 @@ func TestReplyShapes(t *testing.T) {
 		"bare block":           {PreToolCall, say(`{"action":"block"}`), block(defaultBlock)},
 		"block and exit 1":     {PreToolCall, say(`{"action":"block","message":"no"}`) + "; exit 1", block("no")},
 		"exit 2 with JSON":     {PreToolCall, say(`{"reason":"json"}`) + "; echo err >&2; exit 2", block("json")},
-		"exit 2 with stderr":   {PreToolCall, "echo junk; echo " + strings.Repeat("é", 500) + " >&2; exit 2", block(strings.Repeat("é", 400))},
+		"exit 2 with stderr":   {PreToolCall, "echo unreadable; echo " + strings.Repeat("é", 500) + " >&2; exit 2", block(strings.Repeat("é", 400))},
 		"exit 2 alone":         {PreToolCall, "exit 2", block(defaultBlock)},
 		"exit 2 beats modify":  {PreToolCall, say(`{"action":"modify","args":{"a":1}}`) + "; exit 2", block(defaultBlock)},
 		"action modify":        {PreToolCall, say(`{"action":"modify","args":{"timeout":5}}`), merged},
@@ -67,7 +67,7 @@ func TestFailuresPassUnlessFailClosed(t *testing.T) {
 	for name, c := range map[string]struct{ entry, script, want string }{
 		"missing":    {"command: hooks/absent.sh", "", "could not start"},
 		"timeout":    {"command: hooks/h.sh, timeout: 200ms", "sleep 600", "timed out after 0.2s"},
-		"junk":       {"command: hooks/h.sh", "echo all good", "not one JSON object"},
+		"unreadable": {"command: hooks/h.sh", "echo all good", "not one JSON object"},
 		"list":       {"command: hooks/h.sh", "echo '[]'", "not one JSON object"},
 		"exit 1":     {"command: hooks/h.sh", "echo '{}'; exit 1", "exited with status 1"},
 		"killed":     {"command: hooks/h.sh", "kill -9 $$", "exited with status 137"},

@@ -74,20 +74,24 @@ func (s *Store) approval(sub Subject) Status {
 	if err != nil {
 		return Status{State: Damaged, Err: err}
 	}
+
 	status := Status{State: Unapproved}
 	for _, e := range entries {
 		if !sub.is(e) {
 			continue
 		}
-		status.State, status.ApprovedAt = Approved, e.text("approved_at")
+		status.State = Approved
+		status.ApprovedAt = e.text("approved_at")
 		if then, err := time.Parse(time.RFC3339Nano, e.text("script_mtime_at_approval")); err == nil {
 			// Hermes records microseconds, and rounds them.
 			info, err := os.Stat(sub.Script)
 			status.Edited = err == nil && info.ModTime().Sub(then).Abs() > time.Millisecond
 		}
+
 		if e["script_sha256"] != nil {
 			sum, err := hash(sub.Script)
-			status.Pinned, status.Edited = true, err != nil || sum != e.text("script_sha256")
+			status.Pinned = true
+			status.Edited = err != nil || sum != e.text("script_sha256")
 			if status.Edited {
 				status.State = Changed
 			}
@@ -111,7 +115,9 @@ func (s *Store) Approve(subs []Subject, pin bool) error {
 			if info, err := os.Stat(sub.Script); err == nil {
 				e["script_mtime_at_approval"] = stamp(info.ModTime())
 			}
-			if pin || slices.ContainsFunc(entries, func(old entry) bool { return sub.is(old) && old["script_sha256"] != nil }) {
+
+			wasPinned := slices.ContainsFunc(entries, func(old entry) bool { return sub.is(old) && old["script_sha256"] != nil })
+			if pin || wasPinned {
 				if sub.Script == "" {
 					return nil, fmt.Errorf("cannot pin %s: it names no script; move its code into a file, or approve it without --pin", sub.Command)
 				}
@@ -125,6 +131,7 @@ func (s *Store) Approve(subs []Subject, pin bool) error {
 		}
 		return entries, nil
 	})
+
 	if err == nil {
 		// An approval beats a refusal, so one that is left behind does no harm.
 		_, _ = s.refused.remove(func(e entry) bool {

@@ -43,6 +43,7 @@ func (f file) read() (map[string]json.RawMessage, []entry, error) {
 		return nil, nil, fmt.Errorf("the allowlist cannot be read (%w); mend its owner or mode", err)
 	}
 	defer r.Close()
+
 	data, err := io.ReadAll(io.LimitReader(r, maxFile))
 	data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\xef\xbb\xbf")))
 	var entries []entry
@@ -54,6 +55,7 @@ func (f file) read() (map[string]json.RawMessage, []entry, error) {
 			err = fmt.Errorf("it has no %q", f.key)
 		}
 	}
+
 	if _, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		err = errors.New("it has the wrong shape")
 	}
@@ -90,6 +92,7 @@ func (f file) update(change func([]entry) ([]entry, error)) error {
 	if err != nil {
 		return err
 	}
+
 	entries, err = change(entries)
 	if err != nil {
 		return err
@@ -99,6 +102,7 @@ func (f file) update(change func([]entry) ([]entry, error)) error {
 	for key, value := range top {
 		doc[key] = value
 	}
+
 	doc[f.key] = append([]entry{}, entries...) // [] and not null, when there are none
 	data, err := plainjson.MarshalIndent(doc, "  ")
 	if err != nil {
@@ -136,6 +140,7 @@ func (f file) lock() (*os.File, error) {
 	} else if errors.Is(err, fs.ErrExist) {
 		lock, err = os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	}
+
 	if err != nil {
 		return nil, err
 	}

@@ -25,7 +25,7 @@ const (
 	queueBytes  = 32 << 20 // payloads carry whole conversations
 	retryAfter  = time.Second
 
-	// When a flush has taken hurryAfter, arriving matters more than order.
+	// Once Close has waited for hurryAfter, the rest is sent side by side, and may arrive out of order.
 	hurryAfter   = 2 * time.Second
 	hurryWorkers = 16
 )
@@ -75,6 +75,7 @@ func New(cfg Config) *Sender {
 func (s *Sender) Send(m Message) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+
 	if s.closed {
 		return
 	}
@@ -82,10 +83,12 @@ func (s *Sender) Send(m Message) {
 		s.queue = make(chan Message, queueLength)
 		s.workers.Go(s.work)
 	}
+
 	if len(s.queue) == queueLength || s.bytes.Load() > queueBytes {
 		s.lost.Add(1)
 		return
 	}
+
 	m.at = time.Now()
 	s.bytes.Add(int64(len(m.Payload)))
 	s.queue <- m
@@ -101,10 +104,16 @@ func (s *Sender) Close(ctx context.Context) {
 	if idle {
 		return
 	}
+
 	close(s.queue)
 	defer context.AfterFunc(ctx, s.abort)()
+
 	done := make(chan struct{})
-	go func() { s.workers.Wait(); close(done) }()
+	go func() {
+		s.workers.Wait()
+		close(done)
+	}()
+
 	select {
 	case <-done:
 	case <-time.After(hurryAfter):
@@ -115,6 +124,7 @@ func (s *Sender) Close(ctx context.Context) {
 		more.Wait()
 		<-done
 	}
+
 	s.client.CloseIdleConnections()
 	if n := s.lost.Swap(0); n > 0 {
 		s.cfg.Failed(Message{}, fmt.Sprintf("%d events were not delivered before exit; check the receiver", n))
@@ -131,6 +141,7 @@ func (s *Sender) work() {
 			}
 			continue
 		}
+
 		if err != nil {
 			s.cfg.Failed(m, "not delivered: "+err.Error())
 		}
@@ -148,6 +159,7 @@ func (s *Sender) deliver(m Message) error {
 	if err != nil {
 		return err
 	}
+
 	again, err := s.post(m.Event, id, body)
 	if again {
 		select {
@@ -169,7 +181,9 @@ func (s *Sender) body(m Message, id string) ([]byte, error) {
 	if s.cfg.Redact != nil {
 		redact(payload, s.cfg.Redact)
 	}
-	payload["delivery_id"], payload["timestamp"] = id, m.at.UTC().Format("2006-01-02T15:04:05.000000Z")
+
+	payload["delivery_id"] = id
+	payload["timestamp"] = m.at.UTC().Format("2006-01-02T15:04:05.000000Z")
 	return json.Marshal(payload)
 }
 
@@ -196,6 +210,7 @@ func (s *Sender) post(event, id string, body []byte) (again bool, err error) {
 	if err != nil {
 		return false, errors.New("the url is not valid")
 	}
+
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("User-Agent", "Hermes-Agent-Outbound-Webhook")
 	req.Header.Set("X-Hermes-Event", event)
@@ -203,6 +218,7 @@ func (s *Sender) post(event, id string, body []byte) (again bool, err error) {
 	if s.cfg.Secret != "" {
 		req.Header.Set("X-Hermes-Signature-256", signature.Sign(s.cfg.Secret, body))
 	}
+
 	resp, err := s.client.Do(req)
 	if err != nil {
 		if u, ok := errors.AsType[*url.Error](err); ok {
@@ -211,6 +227,7 @@ func (s *Sender) post(event, id string, body []byte) (again bool, err error) {
 		return true, err
 	}
 	defer resp.Body.Close()
+
 	_, _ = io.Copy(io.Discard, io.LimitReader(resp.Body, 64<<10)) // only so that the connection is reused
 	if resp.StatusCode >= 300 {
 		return resp.StatusCode >= 500, fmt.Errorf("the receiver answered HTTP %d", resp.StatusCode)

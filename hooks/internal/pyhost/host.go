@@ -15,7 +15,7 @@ const (
 	loadTimeout = 20 * time.Second
 	reloadAfter = 30 * time.Second // a load that failed is tried again, but not for every event
 	pingTimeout = 2 * time.Second
-	maxStuck    = 8 // threads in late calls; Python cannot end one, so then the process is replaced
+	maxStuck    = 8 // threads in late calls; Python cannot end a thread, so at this many the process is replaced
 )
 
 // ErrLate means that a call passed its time limit.
@@ -28,7 +28,7 @@ var ErrClosed = errors.New("was shut down")
 type Crash struct {
 	Status string
 	Stderr string // the last of what it printed
-	Shared bool   // other calls were running too, so this one may be innocent
+	Shared bool   // other calls were running too, so this one may not be the cause
 }
 
 func (c *Crash) Error() string { return "crashed (" + c.Status + ")" }
@@ -107,8 +107,8 @@ func (h *Host) Known() (Info, bool) {
 	return Info{}, false
 }
 
-// Warm begins to load, so that several hosts can load at once.
-func (h *Host) Warm() {
+// Preload begins to load, so that several hosts can load at once.
+func (h *Host) Preload() {
 	if _, ok := h.Known(); !ok {
 		h.attempt()
 	}
@@ -166,19 +166,21 @@ func (h *Host) loaded(ctx context.Context) (*attempt, error) {
 func (h *Host) attempt() *attempt {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+
 	if h.closed {
 		return nil
 	}
-	if a := h.current; a != nil &&
-		(!isClosed(a.ready) || a.err == nil && a.proc.usable() || a.err != nil && time.Now().Before(a.retryAt)) {
+	if a := h.current; a != nil && a.stillCounts() {
 		return a
 	}
+
 	a := &attempt{ready: make(chan struct{})}
 	h.current = a
 	go func() {
 		defer close(a.ready)
 		start := time.Now()
-		if a.err = h.load(a); a.err != nil {
+		a.err = h.load(a)
+		if a.err != nil {
 			// A load that hangs holds up runs, so it is tried more rarely.
 			a.retryAt = time.Now().Add(max(reloadAfter, 30*time.Since(start)))
 		}
@@ -186,14 +188,28 @@ func (h *Host) attempt() *attempt {
 	return a
 }
 
+// stillCounts reports whether a start is under way, gave a usable process, or failed too lately to be repeated.
+func (a *attempt) stillCounts() bool {
+	switch {
+	case !isClosed(a.ready):
+		return true
+	case a.err == nil:
+		return a.proc.usable()
+	}
+	return time.Now().Before(a.retryAt)
+}
+
 func (h *Host) load(a *attempt) error {
 	req, err := h.cfg.Load()
 	if err != nil {
 		return err
 	}
-	if a.proc, err = h.start(); err != nil {
+
+	a.proc, err = h.start()
+	if err != nil {
 		return err
 	}
+
 	reply, err := a.proc.call(context.Background(), loadTimeout, req)
 	if err == nil {
 		return json.Unmarshal(reply.Value, &a.info)
@@ -202,6 +218,7 @@ func (h *Host) load(a *attempt) error {
 		<-a.proc.done
 		err = a.proc.crash()
 	}
+
 	a.proc.kill()
 	if crash, ok := errors.AsType[*Crash](err); ok {
 		return fmt.Errorf("it %s while loading: %s", crash.Error(), crash.Stderr)
@@ -216,6 +233,7 @@ func (h *Host) start() (*proc, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot start %s (%w); install Python 3.9 or newer, or set plugins.python", h.cfg.Python, err)
 	}
+
 	h.mu.Lock()
 	closed := h.closed
 	for old := range h.procs {
@@ -223,6 +241,7 @@ func (h *Host) start() (*proc, error) {
 			delete(h.procs, old)
 		}
 	}
+
 	h.procs[p] = true
 	h.mu.Unlock()
 	if closed {
@@ -242,6 +261,7 @@ func (h *Host) Close() {
 		wg.Go(p.stop)
 	}
 	h.mu.Unlock()
+
 	wg.Wait()
 	if current != nil {
 		<-current.ready

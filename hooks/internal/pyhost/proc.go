@@ -22,9 +22,9 @@ var source string
 const bootstrap = `import os; exec(compile(os.environ.pop("NIGHTJAR_HOST"), "<nightjar plugin host>", "exec"))`
 
 const (
-	maxLine   = 16<<20 + 1024 // host.py's MAX_LINE, and some
+	maxLine   = 16<<20 + 1024 // host.py's MAX_LINE, with a margin
 	tailBytes = 400
-	stopGrace = 6 * time.Second // host.py's GRACE, and some
+	stopGrace = 6 * time.Second // host.py's GRACE, with a margin
 )
 
 // errGone means that a request was not sent, because the process is being replaced.
@@ -42,9 +42,9 @@ type proc struct {
 	waiting map[int64]chan Reply
 	stuck   map[int64]bool // calls given up on, and still running
 	checked chan struct{}  // closes when the check after a late call is over
-	retired bool
-	shared  bool // it ended with several calls waiting
-	tail    []byte
+	retired bool           // it takes no more calls
+	shared  bool           // it ended with several calls waiting
+	tail    []byte         // the end of its stderr
 }
 
 func startProc(cfg Config) (*proc, error) {
@@ -52,35 +52,51 @@ func startProc(cfg Config) (*proc, error) {
 		Argv: []string{cfg.Python, "-B", "-X", "utf8", "-c", bootstrap},
 		Dir:  cfg.Dir, Env: slices.Concat(cfg.Env, []string{"NIGHTJAR_HOST=" + source}),
 	})
+
 	if err != nil {
 		return nil, err
 	}
 	p := &proc{
-		child: child, lines: make(chan []byte), done: make(chan struct{}),
-		waiting: map[int64]chan Reply{}, stuck: map[int64]bool{},
+		child:   child,
+		lines:   make(chan []byte),
+		done:    make(chan struct{}),
+		waiting: map[int64]chan Reply{},
+		stuck:   map[int64]bool{},
 	}
+
 	ended := make(chan struct{})
 	var pipes sync.WaitGroup
 	pipes.Go(func() { p.write(ended) })
 	pipes.Go(func() { p.read(cfg.Log) })
-	pipes.Go(func() { p.drain() })
-	go func() {
-		p.status = "exit status 0"
-		if err := child.Wait(); err != nil {
-			p.status = err.Error()
-		}
-		p.mu.Lock()
-		p.retired, p.shared = true, len(p.waiting)+len(p.stuck) > 1
-		p.mu.Unlock()
-		close(ended)
-		closePipes := func() { _, _, _ = child.Stdin.Close(), child.Stdout.Close(), child.Stderr.Close() }
-		stray := time.AfterFunc(time.Second, closePipes) // in case a fork still holds them
-		pipes.Wait()
-		stray.Stop()
-		closePipes()
-		close(p.done)
-	}()
+	pipes.Go(func() { p.keepStderrTail() })
+	go p.wait(ended, &pipes)
 	return p, nil
+}
+
+// wait closes ended when the process has exited, and p.done when its pipes are read to their end.
+func (p *proc) wait(ended chan<- struct{}, pipes *sync.WaitGroup) {
+	p.status = "exit status 0"
+	if err := p.child.Wait(); err != nil {
+		p.status = err.Error()
+	}
+
+	p.mu.Lock()
+	p.retired = true
+	p.shared = len(p.waiting)+len(p.stuck) > 1
+	p.mu.Unlock()
+	close(ended)
+
+	deadline := time.AfterFunc(time.Second, p.closePipes) // in case a fork still holds them
+	pipes.Wait()
+	deadline.Stop()
+	p.closePipes()
+	close(p.done)
+}
+
+func (p *proc) closePipes() {
+	_ = p.child.Stdin.Close()
+	_ = p.child.Stdout.Close()
+	_ = p.child.Stderr.Close()
 }
 
 func (p *proc) write(ended <-chan struct{}) {
@@ -108,21 +124,24 @@ func (p *proc) read(log func(string)) {
 			}
 			continue
 		}
+
 		p.mu.Lock()
 		if c, ok := p.waiting[r.ID]; ok {
 			c <- r
 		}
+
 		delete(p.waiting, r.ID)
 		delete(p.stuck, r.ID)
 		p.mu.Unlock()
 	}
+
 	if lines.Err() != nil {
 		p.child.Kill()
 	}
 }
 
-// drain keeps only the end of what the plugin prints, to explain a crash.
-func (p *proc) drain() {
+// keepStderrTail keeps only the end of what the plugin prints, to explain a crash.
+func (p *proc) keepStderrTail() {
 	buf := make([]byte, 8<<10)
 	for {
 		n, err := p.child.Stderr.Read(buf)
@@ -154,11 +173,13 @@ func (p *proc) call(ctx context.Context, limit time.Duration, req Request) (Repl
 	if checked != nil {
 		<-checked // within pingTimeout
 	}
+
 	reply, err := p.exchange(ctx, limit, req)
 	if err != nil && (errors.Is(err, ErrLate) || ctx.Err() != nil) {
 		p.check()
 	}
-	p.reap()
+
+	p.killIfRetired()
 	if err == nil && reply.Raised != nil {
 		err = reply.Raised
 	}
@@ -174,8 +195,10 @@ func (p *proc) exchange(ctx context.Context, limit time.Duration, req Request) (
 		p.mu.Unlock()
 		return Reply{}, errGone
 	}
+
 	p.nextID++
-	id, replies := p.nextID, make(chan Reply, 1)
+	id := p.nextID
+	replies := make(chan Reply, 1)
 	p.waiting[id] = replies
 	p.mu.Unlock()
 
@@ -188,17 +211,21 @@ func (p *proc) exchange(ctx context.Context, limit time.Duration, req Request) (
 		}
 		delete(p.waiting, id)
 	}()
+
 	req = maps.Clone(req)
 	req["id"] = id
 	line, err := json.Marshal(req)
 	if err != nil {
 		return Reply{}, err
 	}
+
 	var late <-chan time.Time
 	if limit > 0 {
 		late = time.After(limit)
 	}
-	for line = append(line, '\n'); ; {
+
+	line = append(line, '\n')
+	for {
 		select {
 		case send <- line:
 			send = nil
@@ -222,6 +249,7 @@ func (p *proc) exchange(ctx context.Context, limit time.Duration, req Request) (
 func (p *proc) check() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+
 	if p.checked != nil && !isClosed(p.checked) {
 		return
 	}
@@ -233,12 +261,12 @@ func (p *proc) check() {
 		p.retired = p.retired || err != nil || len(p.stuck) >= maxStuck
 		p.mu.Unlock()
 		close(checked)
-		p.reap()
+		p.killIfRetired()
 	}()
 }
 
-// reap ends a retired process once nobody waits for it.
-func (p *proc) reap() {
+// killIfRetired ends a retired process once nobody waits for it.
+func (p *proc) killIfRetired() {
 	p.mu.Lock()
 	idle := p.retired && len(p.waiting) == 0
 	p.mu.Unlock()
