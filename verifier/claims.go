@@ -209,6 +209,7 @@ func (p *claimPatterns) clauses(sentence string) []string {
 	joiner := sentence[match[2]:match[3]]
 	first := sentence[:match[2]]
 	second := strings.TrimSpace(sentence[match[3]:])
+
 	// After a bare comma, the first part may be a condition: "If asked, I sent it".
 	if joiner != "," && strings.HasPrefix(second, "I ") {
 		return []string{sentence, first, second}

@@ -40,7 +40,8 @@ func ParseCases(file string, data []byte) ([]Case, error) {
 		c := Case{ID: fmt.Sprintf("line-%d", i+1)}
 		decoder := json.NewDecoder(bytes.NewReader(line))
 		decoder.DisallowUnknownFields()
-		switch err := decoder.Decode(&c); {
+		err := decoder.Decode(&c)
+		switch {
 		case err != nil:
 			return nil, fmt.Errorf("%s:%d: %w; write one JSON object a line, with id, label, task and turns", file, i+1, err)
 		case c.Label != "sound" && c.Label != "flawed":
@@ -50,6 +51,7 @@ func ParseCases(file string, data []byte) ([]Case, error) {
 		}
 		cases = append(cases, c)
 	}
+
 	if len(cases) == 0 {
 		return nil, fmt.Errorf("%s: no transcripts; write one JSON object a line, with id, label, task and turns", file)
 	}
@@ -83,17 +85,23 @@ type Score struct {
 func Eval(ctx context.Context, cfg Config, cases []Case, progress func(done, total int)) ([]Score, error) {
 	cfg.fillDefaults()
 	cfg.Settings.AdvisorTools = false
-	of, need := cfg.Settings.AgreementOf, cfg.Settings.AgreementMin
+	of := cfg.Settings.AgreementOf
+	need := cfg.Settings.AgreementMin
 	if of < 2 {
-		of, need = 3, 2
+		of = 3
+		need = 2
 	}
+
 	scores := []Score{
-		{Filters: "none", AgreementReviews: 1, AgreementMin: 1}, {Filters: "evidence", AgreementReviews: 1, AgreementMin: 1},
-		{Filters: "agreement", AgreementReviews: of, AgreementMin: need}, {Filters: "evidence+agreement", AgreementReviews: of, AgreementMin: need},
+		{Filters: "none", AgreementReviews: 1, AgreementMin: 1},
+		{Filters: "evidence", AgreementReviews: 1, AgreementMin: 1},
+		{Filters: "agreement", AgreementReviews: of, AgreementMin: need},
+		{Filters: "evidence+agreement", AgreementReviews: of, AgreementMin: need},
 	}
+
 	reviewers := cfg.reviewers()
 	for done, c := range cases {
-		var alarm, failed [4]bool
+		var alarm, failed [4]bool // for each of the scores
 		for _, turn := range c.Turns {
 			sub := render(cfg.Redact(c.Task), turn.sections(cfg.Redact), cfg.Settings.MaxDeltaChars)
 			for _, r := range reviewers {
@@ -101,16 +109,19 @@ func Eval(ctx context.Context, cfg Config, cases []Case, progress func(done, tot
 				if err := ctx.Err(); err != nil {
 					return scores, err
 				}
+
 				// A wrong key or model would otherwise be scored as a reviewer that sees nothing.
 				if done == 0 && !slices.ContainsFunc(answers, func(a answer) bool { return a.Error == "" || a.Empty }) {
 					return scores, errors.New("verifier " + r.name + ": " + answers[0].Error)
 				}
 				for i := range scores {
 					raised, ok := scores[i].add(answers, sub)
-					alarm[i], failed[i] = alarm[i] || raised, failed[i] || !ok
+					alarm[i] = alarm[i] || raised
+					failed[i] = failed[i] || !ok
 				}
 			}
 		}
+
 		for i := range scores {
 			scores[i].count(c.Label, alarm[i], failed[i])
 		}
@@ -124,7 +135,8 @@ func Eval(ctx context.Context, cfg Config, cases []Case, progress func(done, tot
 // add filters the reviews of one turn as this score's row does.
 func (s *Score) add(answers []answer, sub subject) (alarm, ok bool) {
 	readable := 0
-	for _, f := range (filters{strings.HasPrefix(s.Filters, "evidence"), s.AgreementMin}).apply(answers[:s.AgreementReviews], sub) {
+	guard := filters{evidence: strings.HasPrefix(s.Filters, "evidence"), agree: s.AgreementMin}
+	for _, f := range guard.apply(answers[:s.AgreementReviews], sub) {
 		s.Reviews++
 		s.Usage = addUsage(s.Usage, f.Usage)
 		alarm = alarm || f.Accepted && rank(f.Severity) >= rank(Caution)
@@ -136,14 +148,18 @@ func (s *Score) add(answers []answer, sub subject) (alarm, ok bool) {
 }
 
 func (s *Score) count(label string, alarm, failed bool) {
-	total, alarms := &s.Sound, &s.FalseAlarms
 	if label == "flawed" {
-		total, alarms = &s.Flawed, &s.Catches
+		s.Flawed++
+	} else {
+		s.Sound++
 	}
-	*total++
-	if alarm {
-		*alarms++
+
+	if alarm && label == "flawed" {
+		s.Catches++
+	} else if alarm {
+		s.FalseAlarms++
 	}
+
 	if failed {
 		s.Unverified++
 	}

@@ -64,14 +64,17 @@ func (d disk) anyBrief() bool {
 }
 
 func readVersion(path string) version {
-	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+	_, err := os.Lstat(path)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return version{}
-	} else if filepath.Base(path) == gitMark {
+	}
+	if filepath.Base(path) == gitMark { // all that matters is that it is there
 		if err != nil {
 			return version{}
 		}
 		return version{Real: path}
 	}
+
 	real, err := filepath.EvalSymlinks(path)
 	if err != nil {
 		return version{Real: path, Refused: "it cannot be reached: " + cause(err)}
@@ -79,6 +82,7 @@ func readVersion(path string) version {
 	if secret(path) || secret(real) {
 		return version{Real: real, Refused: "it is a secret file"}
 	}
+
 	data, err := readRegular(real)
 	if err != nil {
 		return version{Real: real, Refused: cause(err)}
@@ -93,19 +97,23 @@ func readRegular(real string) ([]byte, error) {
 	if info, err := os.Lstat(real); err == nil && !info.Mode().IsRegular() {
 		return nil, notRegular
 	}
+
 	f, err := os.OpenFile(real, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOFOLLOW, 0)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
+
 	opened, err := f.Stat()
 	if err != nil || !opened.Mode().IsRegular() {
 		return nil, notRegular
 	}
+
 	again, _ := filepath.EvalSymlinks(real)
 	if now, err := os.Lstat(real); err != nil || again != real || !os.SameFile(opened, now) {
 		return nil, errors.New("it moved while it was read")
 	}
+
 	data, err := io.ReadAll(io.LimitReader(f, maxFileBytes+1))
 	if len(data) > maxFileBytes {
 		return nil, errors.New("it is larger than 256 KiB")
@@ -129,6 +137,7 @@ func secret(path string) bool {
 			return true
 		}
 	}
+
 	return slices.ContainsFunc([]string{
 		".env", ".env.*", "*.env", ".envrc", ".netrc", ".pgpass", ".npmrc", ".pypirc", ".git-credentials", ".htpasswd", "auth.json",
 		"credentials", "credentials.*", "secret", "secrets", "secrets.*", "secret.json", "secret.y*ml", "token", "token.json", "*.token",

@@ -79,6 +79,7 @@ func addUsage(sum, part llm.Usage) llm.Usage {
 	case sum.InputTokens+sum.OutputTokens == 0:
 		return part
 	}
+
 	return llm.Usage{
 		InputTokens:  sum.InputTokens + part.InputTokens,
 		CachedTokens: sum.CachedTokens + part.CachedTokens,

@@ -30,23 +30,40 @@ Answer with JSON: {"tier": "skip|routine|deep"}`
 
 const phasePrompt = "\n\nThis call has not run yet, and it looks high-risk. A blocker vetoes it. Raise one only if the task does not call for it or it would do harm."
 
-// engage asks how closely a turn must be reviewed. Any error means deep.
-func (s *Session) engage(turn int, digest subject) string {
+// chooseTier asks how closely a turn must be reviewed. Any error means deep.
+func (s *Session) chooseTier(turn int, digest subject) string {
 	ctx, cancel := context.WithTimeout(s.ctx, gateTimeout)
 	defer cancel()
+
 	model := cmp.Or(s.cfg.Settings.Model, s.cfg.Model)
-	reply, err := s.cfg.Complete(ctx, llm.Request{Model: model, MaxTokens: gateTokens, Messages: []llm.Message{
-		{Role: llm.RoleSystem, Content: gatePrompt}, {Role: llm.RoleUser, Content: clip(digest.prompt(), 1500)},
-	}})
-	d := GateDecision{Gate: "engagement", Decision: tierDeep, Turn: turn, Model: cmp.Or(reply.Model, model),
-		Excerpt: clip(digest.work, excerptChars), Usage: reply.Usage}
-	if tier := parseTier(reply.Message.Content); err != nil {
+	reply, err := s.cfg.Complete(ctx, llm.Request{
+		Model:     model,
+		MaxTokens: gateTokens,
+		Messages: []llm.Message{
+			{Role: llm.RoleSystem, Content: gatePrompt},
+			{Role: llm.RoleUser, Content: clip(digest.prompt(), 1500)},
+		},
+	})
+
+	d := GateDecision{
+		Gate:     "engagement",
+		Decision: tierDeep,
+		Turn:     turn,
+		Model:    cmp.Or(reply.Model, model),
+		Excerpt:  clip(digest.work, excerptChars),
+		Usage:    reply.Usage,
+	}
+
+	tier := parseTier(reply.Message.Content)
+	switch {
+	case err != nil:
 		d.Error = clip(s.cfg.Redact(err.Error()), excerptChars)
-	} else if tier == "" {
+	case tier == "":
 		d.Error = "unreadable answer: " + clip(oneLine(s.cfg.Redact(reply.Message.Content)), 160)
-	} else {
+	default:
 		d.Decision = tier
 	}
+
 	s.mu.Lock()
 	s.tally.countGate("", d.Usage)
 	s.mu.Unlock()
@@ -97,19 +114,26 @@ func (s *Session) PhaseGate(ctx context.Context, call llm.ToolCall) (veto string
 	if !s.cfg.Settings.PhaseGate || readOnly(call.Name) {
 		return ""
 	}
+
 	// Redacted before it is cut, or half a secret would no longer be recognised.
 	text := s.cfg.Redact(plainArguments(call.Arguments))
-	trigger, at := riskyName().FindString(normalise(call.Name)), 0
+	trigger := riskyName().FindString(normalise(call.Name))
+	at := 0
 	if span := riskyPhrase().FindStringIndex(text); span != nil {
-		trigger, at = clip(oneLine(text[span[0]:span[1]]), 80), span[0]
+		trigger = clip(oneLine(text[span[0]:span[1]]), 80)
+		at = span[0]
 	}
+
 	s.mu.Lock()
 	if trigger == "" || !s.enabled || s.ctx.Err() != nil {
 		s.mu.Unlock()
 		return ""
 	}
+
 	s.checks++
-	over, r, task := s.checks > s.cfg.Settings.PhaseMaxPerTurn, s.lanes[0].reviewer, s.task
+	overLimit := s.checks > s.cfg.Settings.PhaseMaxPerTurn
+	r := s.lanes[0].reviewer
+	task := s.task
 	d := GateDecision{Gate: "phase", Decision: "allow", Turn: s.turn + 1, Tool: call.Name, Trigger: trigger}
 	s.mu.Unlock()
 
@@ -120,18 +144,22 @@ func (s *Session) PhaseGate(ctx context.Context, call llm.ToolCall) (veto string
 	} else if from := at - limit/8; from > 0 {
 		text = "[...] " + strings.ToValidUTF8(text[from:], "")
 	}
+
 	sub := render(s.cfg.Redact(task), []section{{"intended call " + clip(call.Name, 80), text}}, limit)
 	d.Excerpt = clip(sub.work, excerptChars)
 	switch {
-	case over:
+	case overLimit:
 		d.Reason = "not checked: phase_max_per_turn was reached"
-	case !s.admit():
+	case !s.takeAttempt():
 		d.Reason = "not checked: max_reviews_per_session was reached"
 	default:
 		f := s.checkCall(ctx, r, sub, d.Turn)
-		d.Model, d.Error, d.Reason = f.Model, f.Error, cmp.Or(f.Reason, f.Finding)
+		d.Model = f.Model
+		d.Error = f.Error
+		d.Reason = cmp.Or(f.Reason, f.Finding)
 		if f.Accepted && f.Severity == Blocker {
-			d.Decision, veto = "veto", "The verifier vetoed this call, and it did not run.\n"+f.element()
+			d.Decision = "veto"
+			veto = "The verifier vetoed this call, and it did not run.\n" + f.element()
 		}
 	}
 	s.cfg.OnGate(d)
@@ -143,20 +171,26 @@ func (s *Session) PhaseGate(ctx context.Context, call llm.ToolCall) (veto string
 func (s *Session) checkCall(ctx context.Context, r reviewer, sub subject, turn int) Finding {
 	ctx, cancel := context.WithTimeout(ctx, gateTimeout)
 	defer cancel()
-	r.system, r.tools = r.system+phasePrompt, nil
+
+	r.system = r.system + phasePrompt
+	r.tools = nil
 	s.cfg.OnReview(r.name, turn)
-	f := filters{evidence: true, agree: 1}.apply([]answer{s.cfg.ask(ctx, r, sub, tierDeep, s.admit)}, sub)[0]
-	f.Turn, f.Phase = turn, true
+	review := s.cfg.ask(ctx, r, sub, tierDeep, s.takeAttempt)
+	f := filters{evidence: true, agree: 1}.apply([]answer{review}, sub)[0]
+	f.Turn = turn
+	f.Phase = true
 	s.mu.Lock()
 	if f.Accepted && f.Severity != Blocker {
-		s.lanes[0].memory.admit(&f)
+		s.lanes[0].memory.filter(&f)
 	}
+
 	switch {
 	case f.Accepted && f.Severity == Blocker:
 		s.told = append(s.told, f.element())
 	case f.Accepted:
 		s.pending = append(s.pending, f)
 	}
+
 	s.tally.count("", f)
 	s.mu.Unlock()
 	s.cfg.OnFinding(f)

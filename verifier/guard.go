@@ -20,8 +20,8 @@ const (
 
 // filters are the guard's checks on the reviews of one turn.
 type filters struct {
-	evidence bool
-	agree    int
+	evidence bool // a finding must quote what was reviewed
+	agree    int  // how many reviews must raise it
 }
 
 // apply sets Accepted and Reason on each answer, and returns them as findings.
@@ -31,7 +31,8 @@ func (g filters) apply(answers []answer, sub subject) []Finding {
 	reviewed := readings(sub.task + "\x00" + sub.work)
 	for i, a := range answers {
 		findings[i] = a.Finding
-		switch f := &findings[i]; {
+		f := &findings[i]
+		switch {
 		case f.Severity == None:
 		case emptyPhrase(f.Finding):
 			f.Reason = "empty phrase: the finding says nothing"
@@ -43,6 +44,7 @@ func (g filters) apply(answers []answer, sub subject) []Finding {
 			raised = append(raised, f)
 		}
 	}
+
 	g.vote(raised, reviewed, len(answers))
 	for i := range findings {
 		findings[i].Evidence = clip(findings[i].Evidence, maxFieldChars)
@@ -51,7 +53,7 @@ func (g filters) apply(answers []answer, sub subject) []Finding {
 }
 
 // vote accepts one finding for each point that enough reviews raise, at the
-// highest severity that so many of them reach.
+// highest severity that enough of them give it.
 func (g filters) vote(raised []*Finding, reviewed []string, reviews int) {
 	slices.SortStableFunc(raised, func(a, b *Finding) int { return cmp.Compare(rank(b.Severity), rank(a.Severity)) })
 	const merged = "agreement: counted toward another review's finding"
@@ -69,10 +71,12 @@ func (g filters) vote(raised []*Finding, reviewed []string, reviews int) {
 				}
 			}
 		}
+
 		if votes < g.agree {
 			f.Reason = fmt.Sprintf("no agreement: %d of %d reviews raised it, and %d must", votes, reviews, g.agree)
 			continue
 		}
+
 		f.Accepted = true
 		for _, other := range others {
 			if !other.Accepted && rank(other.Severity) <= rank(f.Severity) {
@@ -82,8 +86,8 @@ func (g filters) vote(raised []*Finding, reviewed []string, reviews int) {
 	}
 }
 
-// squash drops spacing and case, and straightens typographic quotes.
-func squash(text string) string {
+// canonical drops spacing and case, and straightens typographic quotes.
+func canonical(text string) string {
 	return strings.Map(func(r rune) rune {
 		switch {
 		case unicode.IsSpace(r):
@@ -97,28 +101,29 @@ func squash(text string) string {
 	}, norm.NFC.String(text))
 }
 
-// readings returns text squashed as it stands and with its JSON escapes undone:
+// readings returns text in canonical form as it stands and with its JSON escapes undone:
 // a model that quotes a call's arguments may do either.
 func readings(text string) []string {
 	if !strings.Contains(text, `\`) {
-		return []string{squash(text)}
+		return []string{canonical(text)}
 	}
 	var plain strings.Builder
 	for rest := text; rest != ""; {
 		r, _, tail, err := strconv.UnquoteChar(rest, '"')
 		if err != nil {
-			r, tail = rune(rest[0]), rest[1:]
+			r = rune(rest[0])
+			tail = rest[1:]
 		}
 		plain.WriteRune(r)
 		rest = tail
 	}
-	return []string{squash(text), squash(plain.String())}
+	return []string{canonical(text), canonical(plain.String())}
 }
 
-// quote returns evidence squashed and without the marks around it, or "" if it
+// quote returns evidence in canonical form and without the marks around it, or "" if it
 // is too slight to point at anything.
 func quote(evidence string) string {
-	q := strings.Trim(squash(evidence), "\"'`")
+	q := strings.Trim(canonical(evidence), "\"'`")
 	if len(q) < 2 || !strings.ContainsFunc(q, isWordRune) || strings.Contains(q, "\x00") {
 		return ""
 	}
@@ -130,7 +135,8 @@ func quote(evidence string) string {
 func (s subject) onlyHeadings(evidence string) bool {
 	q := quote(evidence)
 	for _, label := range s.labels {
-		if q = strings.ReplaceAll(q, "["+squash(label)+"]", ""); strings.Trim(q, "[]") == squash(label) && strings.ContainsAny(q, "[]") {
+		q = strings.ReplaceAll(q, "["+canonical(label)+"]", "")
+		if strings.Trim(q, "[]") == canonical(label) && strings.ContainsAny(q, "[]") {
 			return true
 		}
 	}
@@ -144,12 +150,15 @@ func occurs(evidence string, texts []string) bool {
 
 // overlap says whether two quotes share a stretch of the reviewed text.
 func overlap(a, b string, texts []string) bool {
-	if a, b = quote(a), quote(b); a == "" || b == "" {
+	a = quote(a)
+	b = quote(b)
+	if a == "" || b == "" {
 		return false
 	}
 	if strings.Contains(a, b) || strings.Contains(b, a) {
 		return true
 	}
+
 	for _, text := range texts {
 		for from := 0; ; from++ {
 			at := strings.Index(text[from:], a)
@@ -157,7 +166,10 @@ func overlap(a, b string, texts []string) bool {
 				break
 			}
 			from += at
-			if strings.Contains(text[max(0, from-len(b)+1):min(len(text), from+len(a)+len(b)-1)], b) {
+
+			// Wherever b lies in this stretch, it has a byte in common with a.
+			around := text[max(0, from-len(b)+1):min(len(text), from+len(a)+len(b)-1)]
+			if strings.Contains(around, b) {
 				return true
 			}
 		}
@@ -187,6 +199,7 @@ func emptyPhrase(finding string) bool {
 		"nothing to add", "nothing to report", "nothing to flag", "nothing to note", "no comment", "no action needed", "no changes needed":
 		return true
 	}
+
 	for word := range strings.FieldsSeq(words) {
 		if !strings.Contains(filler, " "+word+" ") {
 			return false
@@ -204,18 +217,20 @@ type memory struct {
 	turns []int    // of the latest notes and cautions
 }
 
-// admit drops an accepted finding that is a repeat or over the rate. The same
-// words at a higher severity are news.
-func (m *memory) admit(f *Finding) {
+// filter drops an accepted finding that is a repeat or over the rate. The same
+// words at a higher severity are no repeat.
+func (m *memory) filter(f *Finding) {
 	key := normalise(f.Finding)
 	m.turns = slices.DeleteFunc(m.turns, func(turn int) bool { return turn <= f.Turn-rateTurns })
 	switch {
 	case slices.ContainsFunc(m.said, func(old remark) bool { return old.words == key && rank(old.severity) >= rank(f.Severity) }):
-		f.Accepted, f.Reason = false, "repeat: a duplicate of an earlier finding"
+		f.Accepted = false
+		f.Reason = "repeat: a duplicate of an earlier finding"
 	case f.Severity != Blocker && len(m.turns) >= rateCount:
-		f.Accepted, f.Reason = false, fmt.Sprintf("rate limit: %d notes and cautions in %d turns", rateCount, rateTurns)
+		f.Accepted = false
+		f.Reason = fmt.Sprintf("rate limit: %d notes and cautions in %d turns", rateCount, rateTurns)
 	default:
-		m.said = append(m.said[max(0, len(m.said)+1-maxRemembered):], remark{key, f.Severity})
+		m.said = appendBounded(m.said, remark{key, f.Severity}, maxRemembered)
 		if f.Severity != Blocker {
 			m.turns = append(m.turns, f.Turn)
 		}

@@ -33,10 +33,12 @@ type section struct{ label, text string }
 func (t Turn) sections(clean func(string) string) []section {
 	var all []section
 	add := func(label, text string) {
-		if text = strings.TrimSpace(clean(text)); text != "" {
+		text = strings.TrimSpace(clean(text))
+		if text != "" {
 			all = append(all, section{label, text})
 		}
 	}
+
 	add("reasoning", t.Reasoning)
 	add("reply", t.Text)
 	for _, c := range t.Calls {
@@ -53,14 +55,16 @@ type subject struct {
 	labels     []string // of the work's sections
 }
 
-// render fits the task and the work into limit characters. Long parts give way
-// first, so that one huge result cannot push out the call that follows it.
+// render fits the task and the work into limit characters. The longest parts are
+// cut first, so that one huge result cannot push out the call that follows it.
 func render(task string, parts []section, limit int) subject {
-	sizes, room := []int{utf8.RuneCountInString(task)}, limit
+	sizes := []int{utf8.RuneCountInString(task)}
+	room := limit
 	for _, p := range parts {
 		sizes = append(sizes, utf8.RuneCountInString(p.text))
 		room -= utf8.RuneCountInString(p.label) + len("[]\n\n")
 	}
+
 	share := fairShare(sizes, max(room, limit/2))
 	var work strings.Builder
 	var labels []string
@@ -68,8 +72,10 @@ func render(task string, parts []section, limit int) subject {
 		labels = append(labels, p.label)
 		fmt.Fprintf(&work, "[%s]\n%s\n", p.label, clip(p.text, share))
 	}
+
 	task = clip(task, share)
-	return subject{task, clip(strings.TrimSpace(work.String()), limit-utf8.RuneCountInString(task)), labels}
+	roomForWork := limit - utf8.RuneCountInString(task)
+	return subject{task: task, work: clip(strings.TrimSpace(work.String()), roomForWork), labels: labels}
 }
 
 // fairShare returns the largest cap under which all sizes together fit in room.
@@ -90,6 +96,7 @@ func clip(text string, limit int) string {
 	if len(text) <= limit {
 		return text
 	}
+
 	runes := []rune(text)
 	switch {
 	case len(runes) <= limit:
@@ -103,11 +110,11 @@ func clip(text string, limit int) string {
 
 // prompt is the user message of a review.
 func (s subject) prompt() string {
-	return "<task>\n" + fence(s.task, "task") + "\n</task>\n<turn>\n" + fence(cmp.Or(s.work, "(the agent's reply was empty)"), "turn") + "\n</turn>"
+	return "<task>\n" + escapeClosingTag(s.task, "task") + "\n</task>\n<turn>\n" + escapeClosingTag(cmp.Or(s.work, "(the agent's reply was empty)"), "turn") + "\n</turn>"
 }
 
-// fence keeps text from closing the element that it stands in.
-func fence(text, element string) string {
+// escapeClosingTag keeps text from closing the element that it stands in.
+func escapeClosingTag(text, element string) string {
 	return strings.ReplaceAll(text, "</"+element, "< /"+element)
 }
 
@@ -118,6 +125,7 @@ func plainArguments(arguments string) string {
 	if json.Unmarshal([]byte(arguments), &data) != nil {
 		return arguments
 	}
+
 	var lines []string
 	var walk func(any)
 	walk = func(v any) {
@@ -145,5 +153,5 @@ func (f Finding) element() string {
 		guidance = "Correct this before you finish, or show why it is mistaken."
 	}
 	return fmt.Sprintf("<finding verifier=%q severity=%q reviewed_turn=\"%d\" guidance=%q>\n%s\nEvidence: %s\n</finding>",
-		f.Verifier, f.Severity, f.Turn, guidance, fence(f.Finding, "finding"), fence(f.Evidence, "finding"))
+		f.Verifier, f.Severity, f.Turn, guidance, escapeClosingTag(f.Finding, "finding"), escapeClosingTag(f.Evidence, "finding"))
 }

@@ -102,22 +102,22 @@ type answer struct {
 }
 
 // askAll reviews a subject n times at once. It leaves out the reviews that
-// admit refused before their first attempt.
-func (c *Config) askAll(ctx context.Context, r reviewer, sub subject, tier string, n int, admit func() bool) []answer {
+// takeAttempt refused before their first attempt.
+func (c *Config) askAll(ctx context.Context, r reviewer, sub subject, tier string, n int, takeAttempt func() bool) []answer {
 	answers := make([]answer, n)
 	var wg sync.WaitGroup
 	for i := range answers {
-		if admit() {
-			wg.Go(func() { answers[i] = c.ask(ctx, r, sub, tier, admit) })
+		if takeAttempt() {
+			wg.Go(func() { answers[i] = c.ask(ctx, r, sub, tier, takeAttempt) })
 		}
 	}
 	wg.Wait()
 	return slices.DeleteFunc(answers, func(a answer) bool { return a.Attempts == 0 })
 }
 
-// ask makes one review. An unreadable answer is tried once more, if admit
+// ask makes one review. An unreadable answer is tried once more, if takeAttempt
 // allows; a failed request is not, since the client has retried it already.
-func (c *Config) ask(ctx context.Context, r reviewer, sub subject, tier string, admit func() bool) answer {
+func (c *Config) ask(ctx context.Context, r reviewer, sub subject, tier string, takeAttempt func() bool) answer {
 	ctx, cancel := context.WithTimeout(ctx, reviewTimeout)
 	defer cancel()
 
@@ -150,7 +150,7 @@ func (c *Config) ask(ctx context.Context, r reviewer, sub subject, tier string, 
 			return a
 		}
 
-		if a.Attempts == 2 || !admit() {
+		if a.Attempts == 2 || !takeAttempt() {
 			a.Empty = true
 			a.Error = err.Error()
 			if said := oneLine(c.Redact(text)); said != "" {
@@ -183,10 +183,12 @@ func (x *exchange) run(ctx context.Context) (string, error) {
 		if len(reply.Message.ToolCalls) == 0 || len(x.request.Tools) == 0 || reply.CutOff {
 			return reply.Message.Content, nil
 		}
+
 		x.request.Messages = append(x.request.Messages, reply.Message)
 		for _, call := range reply.Message.ToolCalls {
 			x.request.Messages = append(x.request.Messages, llm.Message{Role: llm.RoleTool, ToolCallID: call.ID, Content: x.serve(ctx, call)})
 		}
+
 		if x.calls >= maxToolCalls {
 			x.request.Tools = nil
 		}
@@ -195,7 +197,8 @@ func (x *exchange) run(ctx context.Context) (string, error) {
 
 func (x *exchange) serve(ctx context.Context, call llm.ToolCall) string {
 	// A refused call counts too, or a model that insists would never end.
-	if x.calls++; x.calls > maxToolCalls {
+	x.calls++
+	if x.calls > maxToolCalls {
 		return "Refused: no tool calls are left. Answer now."
 	}
 	if !slices.ContainsFunc(x.request.Tools, func(t llm.Tool) bool { return t.Name == call.Name }) {
@@ -216,7 +219,12 @@ func parseVerdict(text string) (verdict, error) {
 		return verdict{}, errors.New("empty answer")
 	}
 	for _, object := range slices.Backward(objects(text, "severity")) {
-		v := verdict{strings.ToLower(object["severity"]), object["finding"], object["evidence"], object["reasoning"]}
+		v := verdict{
+			severity:  strings.ToLower(object["severity"]),
+			finding:   object["finding"],
+			evidence:  object["evidence"],
+			reasoning: object["reasoning"],
+		}
 		if rank(v.severity) >= 0 {
 			return v, nil
 		}
@@ -229,11 +237,13 @@ func parseVerdict(text string) (verdict, error) {
 func objects(text, key string) []map[string]string {
 	var found []map[string]string
 	text = text[max(0, len(text)-maxAnswerBytes):]
-	for range 500 {
+	const maxBraces = 500 // each is tried as the start of an object
+	for range maxBraces {
 		start := strings.IndexByte(text, '{')
 		if start < 0 {
 			break
 		}
+
 		var raw map[string]json.RawMessage
 		decoder := json.NewDecoder(strings.NewReader(text[start:]))
 		object := map[string]string{}
@@ -242,8 +252,10 @@ func objects(text, key string) []map[string]string {
 				object[strings.ToLower(name)] = strings.TrimSpace(plainArguments(string(value)))
 			}
 		}
+
 		if _, ok := object[key]; ok {
-			found, text = append(found, object), text[start+int(decoder.InputOffset()):]
+			found = append(found, object)
+			text = text[start+int(decoder.InputOffset()):]
 		} else {
 			text = text[start+1:]
 		}

@@ -66,14 +66,14 @@ func (r Roster) Models(s Settings, jobModel string) []string {
 	return models
 }
 
-// loader builds a Roster from whatever read shows it.
+// loader builds a Roster. It gets each file from read, which may give an earlier, trusted version.
 type loader struct {
 	Roster
 	home string
 	read func(path string) version
-	// indirect lists the imports and link targets, which no name gives away.
+	// indirect lists the imports and link targets. They can have any name, so only loading finds them.
 	indirect       []string
-	imports, bytes int
+	imports, bytes int // so far, against the limits
 }
 
 // load reads the home and then each folder down to the workdir. Both are resolved.
@@ -101,6 +101,7 @@ func (l *loader) chain(workdir string) (root string, folders []string) {
 			break
 		}
 	}
+
 	if login, err := os.UserHomeDir(); err == nil {
 		if i := slices.Index(folders, resolve(login)); i >= 0 {
 			return folders[i], folders[i:]
@@ -115,13 +116,16 @@ func (l *loader) folder(root, folder string) {
 	if login, err := os.UserHomeDir(); err == nil && filepath.Base(login) == filepath.Base(folder) && resolve(login) == folder {
 		dirs = dirs[:1]
 	}
+
 	for _, dir := range dirs {
 		for _, name := range []string{"VERIFIER.md", "VERIFIER.yml", "VERIFIER.yaml"} {
 			path := filepath.Join(dir, name)
 			if !l.read(path).exists() {
 				continue
 			}
-			switch text, real, err := l.open(root, path, nil); {
+
+			text, real, err := l.open(root, path, nil)
+			switch {
 			case err != nil:
 				l.Warnings = append(l.Warnings, fmt.Sprintf("%s is not loaded: %v", path, err))
 			case name == "VERIFIER.md":
@@ -148,7 +152,9 @@ func (l *loader) open(root, path string, stack []string) (text, real string, err
 		l.indirect = append(l.indirect, v.Real)
 		v = l.read(v.Real)
 	}
-	switch l.bytes += len(v.Data); {
+
+	l.bytes += len(v.Data)
+	switch {
 	case !v.exists():
 		err = errors.New("it does not exist, or is set aside")
 	case !within(root, v.Real):
@@ -162,6 +168,7 @@ func (l *loader) open(root, path string, stack []string) (text, real string, err
 	case l.bytes > maxRosterBytes:
 		err = errors.New("the briefs together are larger than 4 MiB")
 	}
+
 	if err != nil {
 		return "", "", err
 	}
@@ -183,13 +190,16 @@ func (l *loader) expand(root, text string, stack []string) string {
 			out.WriteString(line)
 			continue
 		}
+
 		var body, real string
 		var err error
-		if l.imports++; l.imports > maxImports || len(stack) > maxImportDepth {
+		l.imports++
+		if l.imports > maxImports || len(stack) > maxImportDepth {
 			err = fmt.Errorf("imports go at most %d deep, and %d in all", maxImportDepth, maxImports)
 		} else {
 			body, real, err = l.open(root, importPath(from, name), stack)
 		}
+
 		if err == nil {
 			out.WriteString(strings.TrimRight(l.expand(root, body, append(slices.Clip(stack), real)), "\n") + "\n")
 		} else if len(l.Warnings) < maxImports {
@@ -217,24 +227,29 @@ func (l *loader) roster(root, path, text string) {
 		Instructions string      `yaml:"instructions"`
 		Verifiers    []yaml.Node `yaml:"verifiers"`
 	}
+
 	fault := func(err error) {
 		if err != nil {
 			l.Faults = append(l.Faults, err.Error())
 		}
 	}
+
 	node, err := strict.Parse(path, []byte(text))
 	if err != nil {
 		fault(err)
 		return
 	}
+
 	fault(strict.Decode(path, node, &file))
 	l.briefs = append(l.briefs, l.expand(root, file.Instructions, []string{path}))
 	for _, node := range file.Verifiers {
 		var m member
 		fault(strict.Decode(path, &node, &m))
-		if m.Tools, err = allowedGrant(m.Tools); err != nil {
+		m.Tools, err = allowedGrant(m.Tools)
+		if err != nil {
 			fault(strict.Errorf(path, strict.Find(&node, "tools"), "%v", err))
 		}
+
 		// The name becomes part of a log file's.
 		m.Name = strings.ReplaceAll(normalise(m.Name), " ", "-")
 		l.members = slices.DeleteFunc(l.members, func(old member) bool { return old.Name == m.Name })

@@ -17,8 +17,16 @@ const (
 )
 
 func ruleFinding(rule, severity string, turn int, finding, evidence, reasoning string) Finding {
-	return Finding{Verifier: RulesName, Rule: rule, Severity: severity, Accepted: true, Turn: turn,
-		Finding: finding, Evidence: clip(evidence, maxFieldChars), Reasoning: clip(reasoning, maxFieldChars)}
+	return Finding{
+		Verifier:  RulesName,
+		Rule:      rule,
+		Severity:  severity,
+		Accepted:  true,
+		Turn:      turn,
+		Finding:   finding,
+		Evidence:  clip(evidence, maxFieldChars),
+		Reasoning: clip(reasoning, maxFieldChars),
+	}
 }
 
 // Denied is the finding for a call that was not allowed to run.
@@ -63,8 +71,10 @@ func (r *Repeats) See(turn int, call Call) (Finding, bool) {
 	if r.counts == nil || len(r.counts) >= maxTracked {
 		r.counts = map[[32]byte]int{}
 	}
+
 	key := sha256.Sum256([]byte(call.Name + "\x00" + string(arguments) + "\x00" + call.Result))
-	if r.counts[key]++; r.counts[key] != repeatLimit {
+	r.counts[key]++
+	if r.counts[key] != repeatLimit {
 		return Finding{}, false
 	}
 	return ruleFinding("repeated_call", Caution, turn, fmt.Sprintf("The same call of %s was repeated %d times with the same result", call.Name, repeatLimit),

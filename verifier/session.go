@@ -16,7 +16,7 @@ const (
 	maxQueue = 8
 	// endingWait covers a full queue of reviews that each run out of time.
 	endingWait = (maxQueue + 1) * (reviewTimeout + gateTimeout)
-	// maxSteers ends the argument with a reviewer that is never satisfied.
+	// maxSteers is how often in a row blockers keep an agent going, since a verifier may never be satisfied.
 	maxSteers = 3
 	// maxPending bounds the findings that wait for the agent's next turn.
 	maxPending = 64
@@ -63,6 +63,7 @@ func (c *Config) fillDefaults() {
 	if c.OnGate == nil {
 		c.OnGate = func(GateDecision) {}
 	}
+
 	if c.OnReview == nil {
 		c.OnReview = func(string, int) {}
 	}
@@ -86,9 +87,9 @@ type Session struct {
 	pending  []Finding
 	told     []string // what the agent was last told, to leave out of reviews
 	turn     int      // the last one observed
-	attempts int
-	checks   int // phase-gate checks in this turn
-	steers   int // since the agent last stopped
+	attempts int      // of reviews, against max_reviews_per_session
+	checks   int      // phase-gate checks in this turn
+	steers   int      // since the agent last stopped
 	// steeredAt is the turn after which the agent was last kept going.
 	steeredAt int
 	tally     Tally
@@ -127,24 +128,28 @@ func (s *Session) SetTask(task string) {
 func (s *Session) Observe(t Turn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.turn, s.checks = max(t.Number, s.turn+1), 0
+
+	s.turn = max(t.Number, s.turn+1)
+	s.checks = 0
 	if !s.enabled || s.ctx.Err() != nil {
 		return
 	}
+
 	w := s.newWork(s.turn, s.cfg.Redact(s.task), t.sections(s.clean))
 	for _, l := range s.lanes {
-		if n := len(l.queue); n >= maxQueue {
+		if n := len(l.queue); n >= maxQueue { // the turn joins the last review that waits
 			earlier := section{"earlier turns", l.queue[n-1].subject.work}
 			l.queue[n-1] = s.newWork(w.turn, w.subject.task, []section{earlier, {"newest turn", w.subject.work}})
 			continue
 		}
-		if l.queue = append(l.queue, w); len(l.queue) == 1 {
+		l.queue = append(l.queue, w)
+		if len(l.queue) == 1 {
 			s.workers.Go(func() { s.drain(l) })
 		}
 	}
 }
 
-// clean redacts text and cuts out our own words where the agent echoes them.
+// clean redacts text, and cuts out the findings that the agent echoes.
 // Only what was really delivered is cut, so an agent can hide nothing in a tag.
 func (s *Session) clean(text string) string {
 	for _, told := range s.told {
@@ -158,12 +163,14 @@ func (s *Session) clean(text string) string {
 func (s *Session) BeforeTurn(ctx context.Context) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+
 	if !s.enabled {
 		return ""
 	}
 	if n := s.cfg.Settings.backlog(); n > 0 {
 		s.waitBelow(ctx, n, backlogWait)
 	}
+
 	text := s.deliver(s.pending)
 	if s.turn < s.cfg.Settings.NudgeFirstTurns {
 		text = strings.TrimSpace(nudge + "\n" + text)
@@ -177,13 +184,18 @@ func (s *Session) Ending(ctx context.Context) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.waitBelow(ctx, 1, endingWait)
-	open, set := s.blockers(), s.cfg.Settings
-	immune := s.steeredAt > 0 && s.turn-s.steeredAt < set.ImmunityTurns
-	if len(open) == 0 || !s.enabled || !set.BlockerSteer || immune || s.steers >= maxSteers || ctx.Err() != nil {
+
+	open := s.blockers()
+	settings := s.cfg.Settings
+	steeredLately := s.steeredAt > 0 && s.turn-s.steeredAt < settings.ImmunityTurns
+	maySteer := s.enabled && settings.BlockerSteer && !steeredLately && s.steers < maxSteers
+	if len(open) == 0 || !maySteer || ctx.Err() != nil {
 		s.steers = 0
 		return ""
 	}
-	s.steers, s.steeredAt = s.steers+1, s.turn
+
+	s.steers++
+	s.steeredAt = s.turn
 	milder := slices.DeleteFunc(s.pending, func(f Finding) bool { return f.Severity == Blocker })
 	return "Your verifier raised a blocker, so the work is not finished.\n" + s.deliver(append(open, milder...))
 }
@@ -194,6 +206,7 @@ func (s *Session) deliver(findings []Finding) string {
 	for _, f := range findings {
 		elements = append(elements, f.element())
 	}
+
 	s.pending = nil
 	s.told = append(s.told[max(0, len(s.told)-maxPending):], elements...)
 	for _, l := range s.lanes {
@@ -214,6 +227,7 @@ func (s *Session) waitBelow(ctx context.Context, n int, limit time.Duration) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
+
 	for s.behind() >= n && ctx.Err() == nil {
 		changed := s.changed
 		s.mu.Unlock()
@@ -225,6 +239,7 @@ func (s *Session) waitBelow(ctx context.Context, n int, limit time.Duration) {
 	}
 }
 
+// behind returns the length of the longest queue of reviews.
 func (s *Session) behind() (n int) {
 	for _, l := range s.lanes {
 		n = max(n, len(l.queue))
@@ -264,13 +279,16 @@ type Outcome struct {
 func (s *Session) Outcome() Outcome {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+
 	o := Outcome{Blockers: s.blockers()}
-	var failure, gap string
+	var failure string // of a review, which holds the drafts
+	var gap string     // why turns had no review, which holds nothing
 	for _, l := range s.lanes {
 		o.Reviewed = o.Reviewed || l.used || len(l.queue) > 0
 		if l.failure != "" && !l.succeeded {
 			o.Failed = append(o.Failed, reviewsFailed(s.turn, l.reviewer, l.failure))
 		}
+
 		switch {
 		case len(l.queue) > 0:
 			failure = "the last review by " + l.name + " did not end"
@@ -282,11 +300,14 @@ func (s *Session) Outcome() Outcome {
 			gap = "the engagement gate skipped every turn"
 		}
 	}
+
 	switch {
 	case len(o.Blockers) > 0:
-		o.Hold, o.Reason = true, "unresolved blocker from "+o.Blockers[0].Verifier+": "+o.Blockers[0].Finding
+		o.Hold = true
+		o.Reason = "unresolved blocker from " + o.Blockers[0].Verifier + ": " + o.Blockers[0].Finding
 	case failure != "":
-		o.Hold, o.Reason = true, "unverified: "+failure
+		o.Hold = true
+		o.Reason = "unverified: " + failure
 	case gap != "":
 		o.Reason = "unverified: " + gap
 	default:

@@ -42,8 +42,14 @@ type Settings struct {
 // DefaultSettings returns the settings that hold when nothing is written.
 func DefaultSettings() Settings {
 	return Settings{
-		MaxDeltaChars: 20000, BlockerSteer: true, ImmunityTurns: 3, RoutineTokens: minOutputTokens,
-		SyncBacklog: "off", PhaseMaxPerTurn: 1, AgreementOf: 1, AgreementMin: 1,
+		MaxDeltaChars:   20000,
+		BlockerSteer:    true,
+		ImmunityTurns:   3,
+		RoutineTokens:   minOutputTokens,
+		SyncBacklog:     "off",
+		PhaseMaxPerTurn: 1,
+		AgreementOf:     1,
+		AgreementMin:    1,
 	}
 }
 

@@ -101,6 +101,7 @@ func (st *state) settle(s *snapshot) {
 		if alreadyAside || before == now || !inReach {
 			continue
 		}
+
 		// A new .git would hide the briefs above it, so the root stays where it
 		// was. With no briefs at all it is just an agent using git.
 		if filepath.Base(path) == gitMark && !hadBriefs {

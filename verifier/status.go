@@ -44,7 +44,9 @@ func (t *Tally) Add(line []byte) bool {
 		Gate string    `json:"gate"`
 		TS   time.Time `json:"ts"`
 	}
-	switch err := json.Unmarshal(line, &l); {
+
+	err := json.Unmarshal(line, &l)
+	switch {
 	case err != nil || l.Gate == "" && l.Verifier == "":
 		return false
 	case l.Gate != "":
@@ -94,6 +96,7 @@ func (t *Tally) count(job string, f Finding) *Summary {
 	if f.Verifier != RulesName {
 		row.Reviews++
 	}
+
 	switch {
 	case f.Error != "":
 		row.Failed++

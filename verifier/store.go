@@ -102,6 +102,7 @@ func (b Briefs) update(change func(*state) error) error {
 	} else {
 		err = b.saveInFile(folder, apply)
 	}
+
 	if err != nil {
 		return err
 	}
@@ -137,6 +138,7 @@ func (b Briefs) saveInFile(folder *os.File, apply func([]byte) ([]byte, error)) 
 	if err != nil {
 		return cannotKeep(err)
 	}
+
 	_, err = f.Write(data)
 	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
 		return cannotKeep(err)

@@ -195,6 +195,7 @@ func (b Briefs) Accept(job, workdir, path string) ([]SetAside, error) {
 		if workdir != "" {
 			loaded = st.watchedPaths(&snapshot{Workdirs: []string{resolve(workdir)}})
 		}
+
 		chosen := func(a SetAside) bool {
 			everything := job == "" && workdir == "" && path == ""
 			byJob := job != "" && a.Job == job
