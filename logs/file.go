@@ -63,6 +63,7 @@ func (a *appender) appendLines(cfg *Config, name string, lines []byte) (unwritte
 		}
 		folder, err = lockDir(cfg.Dir, flock.Lock)
 	}
+
 	if err != nil {
 		return countLines(lines), err
 	}
@@ -159,6 +160,7 @@ func prepare(path string, locked bool) (fs.FileInfo, error) {
 	} else {
 		_, err = f.WriteString("\n")
 	}
+
 	if err != nil {
 		return nil, err
 	}

@@ -33,8 +33,9 @@ func countLines(lines []byte) int { return bytes.Count(lines, []byte("\n")) }
 // encode returns a JSON object for any value: a log line is never refused.
 func encode(record any) []byte {
 	fields, isMap := record.(map[string]any)
-	if isMap && !hasError(fields) || !isMap {
-		switch raw, err := plainjson.Marshal(record); {
+	if !hasError(fields) {
+		raw, err := plainjson.Marshal(record)
+		switch {
 		case err == nil && raw[0] == '{':
 			return bytes.ToValidUTF8(raw, []byte("\uFFFD")) // a RawMessage is not checked
 		case err == nil && string(raw) == "null":
@@ -43,6 +44,8 @@ func encode(record any) []byte {
 			fields = map[string]any{"value": record}
 		}
 	}
+
+	// What JSON cannot hold is written as text.
 	plain := make(map[string]any, len(fields))
 	for key, value := range fields {
 		_, isError := value.(error)
@@ -83,7 +86,7 @@ func without(object []byte, keys ...string) []byte {
 	out := []byte("{")
 	gjson.ParseBytes(object).ForEach(func(key, value gjson.Result) bool {
 		if !slices.Contains(keys, key.Str) {
-			out = append(append(append(append(out, key.Raw...), ':'), value.Raw...), ',')
+			out = fmt.Appendf(out, "%s:%s,", key.Raw, value.Raw)
 		}
 		return true
 	})
@@ -97,6 +100,7 @@ func shorten(object []byte, limit int) []byte {
 	}
 	const mark = `{"truncated":true}`
 	whole := gjson.ParseBytes(without(object, "truncated"))
+
 	// Aim well under the limit: a line that fills a file pushes all others out.
 	limit = max(limit/8, min(limit, 4<<10))
 	for keep := min(limit, 64<<10); keep >= 4; keep /= 2 {
@@ -115,13 +119,15 @@ func clip(out []byte, value gjson.Result, keep, depth int) []byte {
 		raw, _ := plainjson.Marshal(strings.ToValidUTF8(value.Str[:n], "") + "…") // a string always encodes
 		return append(out, raw...)
 	}
+
 	if value.Type != gjson.JSON {
 		return append(out, value.Raw...)
 	}
 	out = append(out, value.Raw[0])
 	members := 0
 	value.ForEach(func(key, member gjson.Result) bool {
-		if members++; members > 1 {
+		members++
+		if members > 1 {
 			out = append(out, ',')
 		}
 		if value.IsObject() {
@@ -130,6 +136,7 @@ func clip(out []byte, value gjson.Result, keep, depth int) []byte {
 		out = clip(out, member, keep, depth+1)
 		return members < keep || (depth == 0 && members < shortest)
 	})
+
 	if value.IsObject() {
 		return append(out, '}')
 	}

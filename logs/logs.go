@@ -20,8 +20,8 @@ const (
 	minMaxBytes     = 1 << 10
 
 	maxQueue = 2 << 20 // bytes
-	// linger lets lines gather, so that a burst costs few system calls.
-	linger = 2 * time.Millisecond
+	// gatherTime lets lines gather, so that a burst costs few system calls.
+	gatherTime = 2 * time.Millisecond
 	// stallAfter is how long one write may take before callers stop waiting.
 	stallAfter = 2 * time.Second
 	closeWait  = 5 * time.Second
@@ -38,7 +38,7 @@ type Config struct {
 	MaxBytes int64
 	// Keep is the number of older files, NAME.1 and up. Zero means 1.
 	Keep int
-	// OnError hears of lost lines: at once, then at most once a minute, and at
+	// OnError is told of lost lines: at once, then at most once a minute, and at
 	// Close. It may be called from any goroutine, and must not block.
 	OnError func(error)
 }
@@ -50,19 +50,20 @@ type Logs struct {
 	masks atomic.Pointer[masks]
 	sink  func(cfg *Config, file string, lines []byte) (unwritten int, err error)
 
-	mu      sync.Mutex
-	queue   *batch      // waiting to be written, or nil
-	writing *batch      // being written, or nil
-	moved   time.Time   // when the writer last made progress
-	start   *time.Timer // starts the writer; nil once that has ended
+	mu         sync.Mutex
+	queue      *batch      // waiting to be written, or nil
+	writing    *batch      // being written, or nil
+	progressAt time.Time   // when the writer last made progress
+	start      *time.Timer // starts the writer; nil once that has ended
 
-	lost     int64
-	reported int64 // of lost, how many OnError has heard of
-	recorded int64 // of lost, how many a logs_lost event has counted
-	lastErr  error
-	lastWord time.Time
+	lost       int64
+	reported   int64 // of lost, how many OnError has heard of
+	recorded   int64 // of lost, how many a logs_lost event has counted
+	lastErr    error
+	lastReport time.Time
 }
 
+// batch is the lines that are written together, by file.
 type batch struct {
 	files map[string][]byte
 	size  int
@@ -82,7 +83,8 @@ func (l *Logs) Configure(cfg Config) {
 	if cfg.MaxBytes <= 0 {
 		cfg.MaxBytes = defaultMaxBytes
 	}
-	cfg.MaxBytes, cfg.Keep = max(cfg.MaxBytes, minMaxBytes), max(cfg.Keep, 1)
+	cfg.MaxBytes = max(cfg.MaxBytes, minMaxBytes)
+	cfg.Keep = max(cfg.Keep, 1)
 	l.cfg.Store(&cfg)
 }
 
@@ -126,7 +128,8 @@ func (l *Logs) Event(level, event string, fields map[string]any) {
 		Level string `json:"level"`
 		Event string `json:"event"`
 	}{id, level, event}
-	l.add(eventsFile, join(encode(head), l.RedactJSON(without(encode(fields), "v", "ts", "id", "level", "event"))))
+	body := l.RedactJSON(without(encode(fields), "v", "ts", "id", "level", "event"))
+	l.add(eventsFile, join(encode(head), body))
 }
 
 // Write adds a struct or map as a line of the named file, with v and ts. It
@@ -146,34 +149,39 @@ func (l *Logs) add(file string, object []byte) {
 		}
 	}
 	defer l.mu.Unlock()
+
 	if l.queue == nil {
 		l.queue = &batch{files: map[string][]byte{}, done: make(chan struct{})}
 	}
+
 	// Stamped under the lock, so that one process's lines are in time order.
 	l.queue.files[file] = appendStamped(l.queue.files[file], time.Now(), object)
 	l.queue.size += len(object) + stampSize
 	if l.start == nil {
-		l.start = time.AfterFunc(linger, l.drain)
+		l.start = time.AfterFunc(gatherTime, l.drain)
 	}
 }
 
 // await waits, with mu released, for the writer's next step toward b. It
 // returns false if the writer is stuck.
 func (l *Logs) await(b *batch) bool {
-	patience := stallAfter
+	wait := stallAfter
 	if l.writing != nil {
-		b, patience = l.writing, stallAfter-time.Since(l.moved)
+		b = l.writing
+		wait = stallAfter - time.Since(l.progressAt)
 	} else if l.start.Stop() {
 		go l.drain()
 	}
-	if patience <= 0 {
+
+	if wait <= 0 {
 		return false
 	}
 	l.mu.Unlock()
 	defer l.mu.Lock()
+
 	select {
 	case <-b.done:
-	case <-time.After(patience):
+	case <-time.After(wait):
 	}
 	return true
 }
@@ -182,11 +190,14 @@ func (l *Logs) await(b *batch) bool {
 func (l *Logs) drain() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+
 	for l.queue != nil {
-		b, clean := l.queue, true
-		l.queue, l.writing = nil, b
+		b := l.queue
+		clean := true
+		l.queue = nil
+		l.writing = b
 		for file, lines := range b.files {
-			l.moved = time.Now()
+			l.progressAt = time.Now()
 			l.mu.Unlock()
 			if unwritten, err := l.sink(l.cfg.Load(), file, lines); err != nil {
 				clean = false
@@ -194,6 +205,7 @@ func (l *Logs) drain() {
 			}
 			l.mu.Lock()
 		}
+
 		if clean && b.files[eventsFile] != nil && l.lost > l.recorded {
 			l.recordLoss()
 		}
@@ -223,7 +235,7 @@ func (l *Logs) lose(lines int, err error) {
 	l.mu.Lock()
 	l.lost += int64(lines)
 	l.lastErr = err
-	due := time.Since(l.lastWord) >= reportEvery
+	due := time.Since(l.lastReport) >= reportEvery
 	l.mu.Unlock()
 	if due {
 		l.report()
@@ -232,8 +244,11 @@ func (l *Logs) lose(lines int, err error) {
 
 func (l *Logs) report() {
 	l.mu.Lock()
-	fresh, lost, err := l.lost > l.reported, l.lost, l.lastErr
-	l.reported, l.lastWord = l.lost, time.Now()
+	fresh := l.lost > l.reported
+	lost := l.lost
+	err := l.lastErr
+	l.reported = l.lost
+	l.lastReport = time.Now()
 	l.mu.Unlock()
 	if cfg := l.cfg.Load(); fresh && cfg.OnError != nil {
 		cfg.OnError(fmt.Errorf("cannot write the logs in %s (lines lost so far: %d): %w", cfg.Dir, lost, err))
@@ -251,14 +266,18 @@ func (l *Logs) Lost() int64 {
 // lost. It gives up after a few seconds.
 func (l *Logs) Flush() { l.flush() }
 
+// flush returns the number of lines that it gave up waiting for.
 func (l *Logs) flush() (waiting int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+
 	last := l.queue
 	if last == nil {
 		last = l.writing
 	}
-	for deadline := time.Now().Add(closeWait); last != nil && (last == l.queue || last == l.writing); {
+
+	deadline := time.Now().Add(closeWait)
+	for last != nil && (last == l.queue || last == l.writing) {
 		if time.Now().After(deadline) || !l.await(last) {
 			return l.queue.lines() + l.writing.lines()
 		}

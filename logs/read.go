@@ -58,12 +58,14 @@ func Read(ctx context.Context, dir string, q Query, each func(Line) error) error
 	if _, err := filepath.Match(q.Glob, ""); err != nil {
 		return err
 	}
+
 	r := reader{dir: dir, Query: q, tails: map[string]*tail{}}
 	defer func() {
 		for _, t := range r.tails {
 			t.close()
 		}
 	}()
+
 	err := r.past(ctx, each)
 	for err == nil && q.Follow {
 		select {
@@ -71,10 +73,12 @@ func Read(ctx context.Context, dir string, q Query, each func(Line) error) error
 			return nil
 		case <-time.After(pollEvery):
 		}
-		if err = r.refresh(); err == nil {
+		err = r.refresh()
+		if err == nil {
 			err = r.merge(ctx, each)
 		}
 	}
+
 	if q.Follow && ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		return nil
 	}
@@ -96,13 +100,16 @@ func (r *reader) past(ctx context.Context, each func(Line) error) error {
 	if r.Limit <= 0 {
 		return r.merge(ctx, each)
 	}
+
 	var newest []Line
 	err := r.merge(ctx, func(l Line) error {
-		if newest = append(newest, l); len(newest) > r.Limit {
+		newest = append(newest, l)
+		if len(newest) > r.Limit {
 			newest = newest[1:]
 		}
 		return nil
 	})
+
 	for i := 0; err == nil && i < len(newest); i++ {
 		err = each(newest[i])
 	}
@@ -170,6 +177,7 @@ func (r *reader) merge(ctx context.Context, each func(Line) error) error {
 		}
 		return line, err
 	}
+
 	for _, name := range slices.Sorted(maps.Keys(r.tails)) {
 		t := r.tails[name]
 		first, err := advance(t)
@@ -180,6 +188,7 @@ func (r *reader) merge(ctx context.Context, each func(Line) error) error {
 			r.OnGap(name, first.Time)
 		}
 	}
+
 	r.started = true
 	for len(heads) > 0 {
 		if err := ctx.Err(); err != nil {
@@ -192,6 +201,7 @@ func (r *reader) merge(ctx context.Context, each func(Line) error) error {
 				return err
 			}
 		}
+
 		if _, err := advance(r.tails[line.File]); err != nil {
 			return err
 		}

@@ -45,9 +45,13 @@ func newMasker(values []string, c certainty) *masker {
 	for _, s := range prefixedTokens {
 		m.shape[s.prefix[0]] = true
 	}
-	m.shape[':'], m.shape['='], m.shape['-'] = true, true, true
+
+	for _, mark := range []byte(":=-") { // as in a URL's password, KEY=value and a PEM block
+		m.shape[mark] = true
+	}
 	for _, value := range values {
-		if value = strings.TrimSpace(value); len(value) < minSecret {
+		value = strings.TrimSpace(value)
+		if len(value) < minSecret {
 			continue
 		}
 		for _, form := range forms(value) {
@@ -56,6 +60,7 @@ func newMasker(values []string, c certainty) *masker {
 			}
 		}
 	}
+
 	for _, list := range m.known {
 		slices.SortFunc(list, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	}
@@ -65,7 +70,8 @@ func newMasker(values []string, c certainty) *masker {
 // forms returns a value as common encoders write it in JSON and in URLs.
 func forms(value string) []string {
 	inner := func(raw []byte, _ error) string { return string(raw[1 : len(raw)-1]) }
-	escaped, query := inner(plainjson.Marshal(value)), url.QueryEscape(value)
+	escaped := inner(plainjson.Marshal(value))
+	query := url.QueryEscape(value)
 	var ascii strings.Builder
 	for _, unit := range utf16.Encode([]rune(escaped)) {
 		if unit < 0x80 {
@@ -74,10 +80,19 @@ func forms(value string) []string {
 			fmt.Fprintf(&ascii, `\u%04x`, unit)
 		}
 	}
+
 	percent := strings.ReplaceAll(query, "+", "%20")
 	return []string{
-		value, escaped, inner(json.Marshal(value)), inner(plainjson.Marshal(escaped)), ascii.String(), strings.ReplaceAll(escaped, "/", `\/`),
-		query, percent, strings.ReplaceAll(percent, "%2F", "/"), url.PathEscape(value),
+		value,
+		escaped,
+		inner(json.Marshal(value)),             // with <, > and & escaped
+		inner(plainjson.Marshal(escaped)),      // JSON inside a JSON string
+		ascii.String(),                         // as Python writes it
+		strings.ReplaceAll(escaped, "/", `\/`), // as PHP does
+		query,
+		percent,
+		strings.ReplaceAll(percent, "%2F", "/"),
+		url.PathEscape(value),
 	}
 }
 
@@ -94,6 +109,7 @@ func (m *masker) text(s string) string {
 		}
 		done = end
 	}
+
 	for i := 0; i < len(s); i++ {
 		c := s[i]
 		for _, secret := range m.known[c] {
@@ -102,12 +118,14 @@ func (m *masker) text(s string) string {
 				break
 			}
 		}
+
 		if m.shape[c] && i >= done {
 			if start, end := m.certainty.shapeAt(s, i); end > start {
 				cover(start, end)
 			}
 		}
 	}
+
 	if out == nil {
 		return s
 	}
@@ -119,8 +137,10 @@ func (m *masker) text(s string) string {
 func (m *masker) json(value []byte) []byte {
 	var out []byte
 	s := string(value)
-	done, depth := 0, 0
-	key, valueAt := "", -1
+	done := 0 // s[:done] has been copied or masked
+	depth := 0
+	key := ""     // the latest one
+	valueAt := -1 // where that key's value starts
 	for i := 0; i < len(s); i++ {
 		switch s[i] {
 		case '{', '[':
@@ -128,13 +148,15 @@ func (m *masker) json(value []byte) []byte {
 		case '}', ']':
 			depth--
 		case '"':
-			start, escaped := i, false
+			start := i
+			escaped := false
 			for i++; i < len(s) && s[i] != '"'; i++ {
 				if s[i] == '\\' {
 					escaped = true
 					i++
 				}
 			}
+
 			if i >= len(s) {
 				return []byte(m.text(s)) // not JSON after all
 			}
@@ -142,6 +164,7 @@ func (m *masker) json(value []byte) []byte {
 			if escaped {
 				text = unquote(value[start : i+1])
 			}
+
 			masked := text
 			isKey := strings.HasPrefix(s[i+1:], ":")
 			switch {
@@ -151,15 +174,20 @@ func (m *masker) json(value []byte) []byte {
 			default:
 				masked = m.text(text)
 			}
+
 			if isKey {
-				key, valueAt = text, len(s)-len(bytes.TrimLeft(value[i+2:], " "))
+				key = text
+				valueAt = len(s) - len(bytes.TrimLeft(value[i+2:], " "))
 			}
+
 			if masked != text {
 				raw, _ := plainjson.Marshal(masked) // a string always encodes
-				out, done = append(append(out, s[done:start]...), raw...), i+1
+				out = append(append(out, s[done:start]...), raw...)
+				done = i + 1
 			}
 		}
 	}
+
 	if out == nil {
 		return value
 	}

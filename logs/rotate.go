@@ -62,6 +62,7 @@ func writeSome(cfg *Config, path string, before fs.FileInfo, lines []byte) (int,
 
 	logger := borrowLogger()
 	defer returnLogger(logger)
+
 	logger.Filename = path
 	// It refuses a write above its maximum, which a reload may have lowered.
 	logger.MaxSize = int((max(cfg.MaxBytes, int64(len(chunk)+1)) + mebibyte - 1) / mebibyte)
@@ -85,6 +86,7 @@ func writeSome(cfg *Config, path string, before fs.FileInfo, lines []byte) (int,
 	if statErr == nil && os.SameFile(before, after) {
 		return n, err
 	}
+
 	// It rotated. An error is dropped here: it is usually that lumberjack could not give
 	// the new file the old one's owner, and any other comes back with the next write.
 	return n, finishRotation(cfg, path)
@@ -146,6 +148,7 @@ func freeFirstNumber(path string, keep int) error {
 	for gap < keep && exists(older(path, gap)) {
 		gap++
 	}
+
 	for n := gap; n > 1; n-- {
 		if err := os.Rename(older(path, n-1), older(path, n)); err != nil {
 			return err

@@ -35,7 +35,8 @@ func IsSecret(name, value string) bool {
 	namedSecret := slices.ContainsFunc(words, isSecretWord)
 	namedHook := slices.ContainsFunc(words, func(word string) bool { return strings.HasSuffix(word, "HOOK") })
 
-	switch _, address, isURL := strings.Cut(value, "://"); {
+	_, address, isURL := strings.Cut(value, "://")
+	switch {
 	case isURL:
 		host, rest, _ := strings.Cut(address, "/")
 		namedAddress := len(words) > 0 && listed("URL URI ENDPOINT", words[len(words)-1])

@@ -191,6 +191,7 @@ func (c certainty) assignedValue(s string, i int) (start, end int) {
 	if len(value) < minSecret || value[0] == '$' || (prose && !strings.ContainsAny(value, "0123456789")) {
 		return 0, 0
 	}
+
 	// So are "our secret: 24-hour support" and "price per token: 0.00002".
 	if c == onlySure && prose && readsAsWords(value) && endsInOrdinaryWord(name) {
 		return 0, 0
