@@ -14,8 +14,12 @@ import (
 // ErrTokenLimit marks a conversation that used up its tokens.
 var ErrTokenLimit = errors.New("limits.tokens")
 
-// maxRepeats is how often the same calls may bring the same results.
-const maxRepeats = 5
+const (
+	// maxRepeats is how often the same calls may bring the same results.
+	maxRepeats = 5
+	// maxCutOffs is how often a reply's calls may be cut off by the length limit.
+	maxCutOffs = 2
+)
 
 // Allowance is what a conversation and its sub-agents may use between them.
 type Allowance struct {
@@ -27,9 +31,11 @@ type Allowance struct {
 	tokens int64
 }
 
-func (a *Allowance) take() error {
+// takeTurn counts one more turn, or says which limit has been reached.
+func (a *Allowance) takeTurn() error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+
 	switch {
 	case a.tokens >= a.Tokens:
 		return fmt.Errorf("the conversation used %d tokens of its %d; raise %w or narrow the task", a.tokens, a.Tokens, ErrTokenLimit)
@@ -52,7 +58,7 @@ type Turn struct {
 	Results []string
 }
 
-// Next is the caller's verdict on a turn.
+// Next is what the caller wants to happen after a turn.
 type Next struct {
 	Done bool
 	Say  string // a user message to go on with
@@ -74,8 +80,9 @@ type Loop struct {
 
 // Run goes on until After says that the work is done, or a limit is reached.
 func (l *Loop) Run(ctx context.Context) error {
-	var repeats repeats
-	for cutOffs := 0; ; {
+	repeated := repeats{}
+	cutOffs := 0
+	for {
 		if l.Before != nil {
 			l.say(l.Before(ctx))
 		}
@@ -84,46 +91,64 @@ func (l *Loop) Run(ctx context.Context) error {
 			return err
 		}
 		l.add(reply.Message)
-		turn := Turn{Reply: reply.Message}
-		for _, call := range reply.Message.ToolCalls {
-			result := `{"error":"Not run: the reply was cut off at the length limit. Make the call again, shorter."}`
-			if ctx.Err() != nil {
-				result = `{"error":"Not run: the turn was stopped."}`
-			} else if !reply.CutOff {
-				result = l.Call(ctx, call)
-			}
-			turn.Results = append(turn.Results, result)
-			l.add(llm.Message{Role: llm.RoleTool, ToolCallID: call.ID, Content: result})
-		}
+
+		turn := l.runCalls(ctx, reply)
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 		if reply.CutOff {
-			if cutOffs++; cutOffs > 2 || len(turn.Results) == 0 {
+			cutOffs++
+			if cutOffs > maxCutOffs || len(turn.Results) == 0 {
 				return fmt.Errorf("the model's reply was cut off (%s); raise max_tokens or ask for less", reply.FinishReason)
 			}
 			continue
 		}
+
 		next, err := l.After(ctx, turn)
 		if err != nil || next.Done {
 			return err
 		}
-		if repeats.see(turn) >= maxRepeats {
-			return fmt.Errorf("the model repeated the same %s call %d times with no progress; check the prompt and that tool's result", turn.Reply.ToolCalls[0].Name, maxRepeats)
+		if repeated.count(turn) >= maxRepeats {
+			return fmt.Errorf("the model repeated the same %s call %d times with no progress; check the prompt and that tool's result",
+				turn.Reply.ToolCalls[0].Name, maxRepeats)
 		}
 		l.say(next.Say)
 	}
 }
 
+// runCalls gives every call a result, even one that does not run: servers refuse
+// a conversation in which a call has none.
+func (l *Loop) runCalls(ctx context.Context, reply llm.Reply) Turn {
+	turn := Turn{Reply: reply.Message}
+	for _, call := range reply.Message.ToolCalls {
+		var result string
+		switch {
+		case ctx.Err() != nil:
+			result = `{"error":"Not run: the turn was stopped."}`
+		case reply.CutOff:
+			result = `{"error":"Not run: the reply was cut off at the length limit. Make the call again, shorter."}`
+		default:
+			result = l.Call(ctx, call)
+		}
+
+		turn.Results = append(turn.Results, result)
+		l.add(llm.Message{Role: llm.RoleTool, ToolCallID: call.ID, Content: result})
+	}
+	return turn
+}
+
 // ask gets the next reply, dropping old tool output while the model finds the
 // conversation too long.
 func (l *Loop) ask(ctx context.Context) (llm.Reply, error) {
-	if err := l.Allowance.take(); err != nil {
+	if err := l.Allowance.takeTurn(); err != nil {
 		return llm.Reply{}, err
 	}
+
 	for {
 		reply, err := l.Model(ctx, l.Messages)
 		l.Allowance.spend(reply.Usage)
+
+		// The caller must be able to tell that the time ran out in an outage.
 		if ctx.Err() != nil && errors.Is(err, llm.ErrUnavailable) {
 			return reply, fmt.Errorf("%w: %w", context.Cause(ctx), err)
 		}

@@ -46,53 +46,87 @@ func New(cfg Config) (*Client, error) {
 	if cfg.Getenv == nil {
 		cfg.Getenv = os.Getenv
 	}
+	previous := cfg.Previous
+	cfg.Previous = nil // or each reload would keep all earlier clients alive
+
 	c := &Client{cfg: cfg, providers: map[string]*provider{}, backoff: 500 * time.Millisecond, patience: throttlePatience}
-	c.cfg.Previous = nil
-	m := cfg.Model
-	main := Provider{
-		BaseURL: cmp.Or(m.BaseURL, cfg.Getenv("OPENAI_BASE_URL")), KeyEnv: cmp.Or(m.KeyEnv, defaultKeyEnv),
-		MaxTokensField: m.MaxTokensField, APIMode: m.APIMode, MaxConcurrency: m.MaxConcurrency,
-		ExtraHeaders: m.ExtraHeaders, ExtraBody: m.ExtraBody, ToolCalls: m.ToolCalls,
+	if err := c.addMainProvider(); err != nil {
+		return nil, err
 	}
-	// The default address is OpenAI's, which must not get another provider's key.
-	if main.BaseURL == "" && m.APIMode == modeAnthropic {
-		return nil, settingErrorf([]string{"model", "api_mode"}, "%s needs an address; set model.base_url, such as https://api.anthropic.com/v1", modeAnthropic)
+	if err := c.addProviders(); err != nil {
+		return nil, err
 	}
-	if main.BaseURL == "" && cfg.Getenv(main.KeyEnv) != "" {
-		main.BaseURL = "https://api.openai.com/v1"
+	if err := c.checkFallbacks(); err != nil {
+		return nil, err
 	}
-	var err error
-	if main.BaseURL != "" {
-		if c.main, err = newProvider(cfg, mainProvider, main, "model"); err != nil {
-			return nil, err
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(cfg.Providers)) {
-		if name == "" || strings.Contains(name, "/") {
-			return nil, settingErrorf([]string{"providers", name}, "a provider's name cannot be empty or hold a slash; rename it")
-		}
-		if c.providers[name], err = newProvider(cfg, name, cfg.Providers[name], "providers", name); err != nil {
-			return nil, err
-		}
-	}
-	for _, f := range cfg.Fallbacks {
-		if f == (Fallback{}) {
-			return nil, settingErrorf([]string{"fallback_providers"}, "an entry is empty; give it a provider, a model or both")
-		}
-		if f.Provider != "" && f.Provider != mainProvider && c.providers[f.Provider] == nil {
-			return nil, settingErrorf([]string{"fallback_providers"}, "no provider %q; add it under providers%s", f.Provider, c.known())
-		}
-	}
-	if old := cfg.Previous; old != nil {
-		c.http = old.http
-		c.main.inherit(old.main)
-		for name, p := range c.providers {
-			p.inherit(old.providers[name])
-		}
-	} else {
+
+	if previous == nil {
 		c.http = newHTTPClient()
+		return c, nil
+	}
+	c.http = previous.http
+	c.main.shareSlots(previous.main)
+	for name, p := range c.providers {
+		p.shareSlots(previous.providers[name])
 	}
 	return c, nil
+}
+
+// addMainProvider sets up the server of the setting `model`, if it has an address.
+func (c *Client) addMainProvider() (err error) {
+	m := c.cfg.Model
+	main := Provider{
+		BaseURL:        cmp.Or(m.BaseURL, c.cfg.Getenv("OPENAI_BASE_URL")),
+		KeyEnv:         cmp.Or(m.KeyEnv, defaultKeyEnv),
+		MaxTokensField: m.MaxTokensField,
+		APIMode:        m.APIMode,
+		MaxConcurrency: m.MaxConcurrency,
+		ExtraHeaders:   m.ExtraHeaders,
+		ExtraBody:      m.ExtraBody,
+		ToolCalls:      m.ToolCalls,
+	}
+
+	switch {
+	case main.BaseURL != "":
+	case m.APIMode == modeAnthropic:
+		// The default address is OpenAI's, which must not get another provider's key.
+		return settingErrorf([]string{"model", "api_mode"}, "%s needs an address; set model.base_url, such as https://api.anthropic.com/v1", modeAnthropic)
+	case c.cfg.Getenv(main.KeyEnv) != "":
+		main.BaseURL = "https://api.openai.com/v1"
+	default:
+		return nil
+	}
+
+	c.main, err = newProvider(c.cfg, mainProvider, main, "model")
+	return err
+}
+
+func (c *Client) addProviders() error {
+	for _, name := range slices.Sorted(maps.Keys(c.cfg.Providers)) {
+		if name == "" || strings.Contains(name, "/") {
+			return settingErrorf([]string{"providers", name}, "a provider's name cannot be empty or hold a slash; rename it")
+		}
+
+		p, err := newProvider(c.cfg, name, c.cfg.Providers[name], "providers", name)
+		if err != nil {
+			return err
+		}
+		c.providers[name] = p
+	}
+	return nil
+}
+
+func (c *Client) checkFallbacks() error {
+	path := []string{"fallback_providers"}
+	for _, f := range c.cfg.Fallbacks {
+		if f == (Fallback{}) {
+			return settingErrorf(path, "an entry is empty; give it a provider, a model or both")
+		}
+		if f.Provider != "" && f.Provider != mainProvider && c.providers[f.Provider] == nil {
+			return settingErrorf(path, "no provider %q; add it under providers%s", f.Provider, c.providerList())
+		}
+	}
+	return nil
 }
 
 func newHTTPClient() *http.Client {
@@ -119,7 +153,8 @@ func settingErrorf(path []string, format string, args ...any) error {
 	return &SettingError{Path: path, text: strings.Join(path, ".") + ": " + fmt.Sprintf(format, args...)}
 }
 
-func (c *Client) known() string {
+// providerList names the providers, for the end of an error.
+func (c *Client) providerList() string {
 	if len(c.providers) == 0 {
 		return ""
 	}
@@ -132,25 +167,27 @@ func (c *Client) resolve(name string) (target, error) {
 	if name == "" {
 		return target{}, errors.New("no model is set; set model.default in config.yaml, or model in the job")
 	}
+
 	prefix, rest, slash := strings.Cut(name, "/")
-	switch p := c.providers[prefix]; {
+	p := c.providers[prefix]
+	switch {
 	case p != nil && rest != "":
 		return target{p, rest}, nil
 	case p != nil && p.script != nil:
 		return target{p, prefix}, nil
 	case p != nil && slash:
 		return target{}, fmt.Errorf("model %q names only a provider; write %s/MODEL", name, prefix)
-	}
-	if c.main != nil {
+	case c.main != nil:
 		return target{c.main, name}, nil
 	}
+
 	// With no main server, a bare name can only mean the default's provider.
 	prefix, _, _ = strings.Cut(c.cfg.Model.Default, "/")
 	if p := c.providers[prefix]; p != nil && !slash {
 		return target{p, name}, nil
 	}
 	return target{}, fmt.Errorf("model %q has no server; set model.base_url in config.yaml, put %s in .env, or write PROVIDER/MODEL for an entry of providers%s",
-		name, cmp.Or(c.cfg.Model.KeyEnv, defaultKeyEnv), c.known())
+		name, cmp.Or(c.cfg.Model.KeyEnv, defaultKeyEnv), c.providerList())
 }
 
 // chain returns the model's own target, then its fallbacks.
@@ -159,11 +196,13 @@ func (c *Client) chain(name string) ([]target, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	chain := []target{first}
 	for _, f := range c.cfg.Fallbacks {
 		t := target{c.providers[f.Provider], cmp.Or(f.Model, first.model)}
 		if t.provider == nil {
-			if t, err = c.resolve(t.model); err != nil {
+			t, err = c.resolve(t.model)
+			if err != nil {
 				return nil, fmt.Errorf("fallback_providers: %w", err)
 			}
 		}

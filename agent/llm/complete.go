@@ -37,36 +37,36 @@ func (c *Client) Complete(ctx context.Context, req Request) (Reply, error) {
 		chain = slices.DeleteFunc(chain, func(t target) bool { return !t.callsTools() })
 	}
 
-	k := &call{Client: c, req: req}
+	current := &call{Client: c, req: req}
 	if req.Stream != nil {
-		k.req.Stream = func(text string) {
+		current.req.Stream = func(text string) {
 			if text != "" {
-				k.streamed = true
+				current.streamed = true
 				req.Stream(text)
 			}
 		}
 	}
 
-	reply, err := k.tryChain(ctx, chain)
-	if k.trouble != nil && ctx.Err() != nil && errors.Is(err, ctx.Err()) {
-		err = fmt.Errorf("%w, waiting to retry after: %w", err, k.trouble)
+	reply, err := current.tryChain(ctx, chain)
+	if current.trouble != nil && ctx.Err() != nil && errors.Is(err, ctx.Err()) {
+		err = fmt.Errorf("%w, waiting to retry after: %w", err, current.trouble)
 	}
 	return reply, err
 }
 
 // tryChain asks the model's own provider, and then its fallbacks. If none
 // answers and one was only throttled, it waits for that one.
-func (k *call) tryChain(ctx context.Context, chain []target) (reply Reply, err error) {
+func (c *call) tryChain(ctx context.Context, chain []target) (reply Reply, err error) {
 	if len(chain) == 1 {
-		return k.retry(ctx, chain[0], waitOutThrottle)
+		return c.retry(ctx, chain[0], waitOutThrottle)
 	}
 
 	var all error
 	var throttled []target
 	for _, t := range healthyFirst(chain) {
-		reply, err = k.retry(ctx, t, retryBriefly)
+		reply, err = c.retry(ctx, t, retryBriefly)
 		f, failed := errors.AsType[*failure](err)
-		if !failed || k.streamed || f.is(ErrContextTooLong) {
+		if !failed || c.streamed || f.is(ErrContextTooLong) {
 			return reply, err
 		}
 
@@ -90,7 +90,7 @@ func (k *call) tryChain(ctx context.Context, chain []target) (reply Reply, err e
 	}
 
 	if len(throttled) > 0 {
-		return k.retry(ctx, throttled[0], waitOutThrottle)
+		return c.retry(ctx, throttled[0], waitOutThrottle)
 	}
 	return reply, all
 }
@@ -114,8 +114,8 @@ func healthyFirst(chain []target) []target {
 	return slices.Concat(up, down)
 }
 
-func (k *call) newExchange(t target) *exchange {
-	x := &exchange{target: t, http: k.http, req: k.req, quirks: t.state().quirks}
+func (c *call) newExchange(t target) *exchange {
+	x := &exchange{target: t, http: c.http, req: c.req, quirks: t.state().quirks}
 	if x.req.MaxTokens <= 0 || (t.MaxTokens > 0 && t.MaxTokens < x.req.MaxTokens) {
 		x.req.MaxTokens = t.MaxTokens
 	}
@@ -127,25 +127,25 @@ func (k *call) newExchange(t target) *exchange {
 
 // attempt makes one request, once it may go. The reply's usage is that of all
 // attempts so far.
-func (k *call) attempt(ctx context.Context, x *exchange) (Reply, error) {
-	unanswered := Reply{Model: x.model, Provider: x.name, Usage: k.billed}
-	release, err := k.admit(ctx, x.target)
+func (c *call) attempt(ctx context.Context, x *exchange) (Reply, error) {
+	unanswered := Reply{Model: x.model, Provider: x.name, Usage: c.billed}
+	release, err := c.admit(ctx, x.target)
 	if err != nil {
 		return unanswered, err
 	}
 	defer release()
 
 	settle := func(Usage) {}
-	if k.req.Meter != nil {
-		settle, err = k.req.Meter(ctx, k.estimate(x))
+	if c.req.Meter != nil {
+		settle, err = c.req.Meter(ctx, c.estimate(x))
 		if err != nil {
 			return unanswered, err
 		}
 	}
 
-	k.attempts++
+	c.attempts++
 	report := Attempt{
-		Number:            k.attempts,
+		Number:            c.attempts,
 		Provider:          x.name,
 		Model:             x.model,
 		BaseURL:           x.shownURL,
@@ -155,15 +155,15 @@ func (k *call) attempt(ctx context.Context, x *exchange) (Reply, error) {
 		MaxTokens:         x.req.MaxTokens,
 		ApproxInputTokens: estimateTokens(x.req.Messages, x.req.Tools),
 	}
-	k.watch(report)
+	c.watch(report)
 
-	reply, err := k.send(ctx, x)
+	reply, err := c.send(ctx, x)
 	settle(reply.Usage)
 
 	// Before the slot is free, or the next in line would run into the same limit.
 	f, failed := errors.AsType[*failure](err)
 	if failed && f.throttle && f.wait <= maxRetryAfter {
-		x.pause(f, cmp.Or(f.wait, k.backoff/2))
+		x.pause(f, cmp.Or(f.wait, c.backoff/2))
 	}
 
 	report.Done = true
@@ -173,29 +173,29 @@ func (k *call) attempt(ctx context.Context, x *exchange) (Reply, error) {
 	report.Reply = reply
 	report.Err = err
 	report.Retryable = errors.Is(err, ErrUnavailable) || errors.Is(err, ErrBadToolCall)
-	k.watch(report)
+	c.watch(report)
 
-	k.billed = k.billed.plus(reply.Usage)
-	reply.Usage = k.billed
+	c.billed = c.billed.plus(reply.Usage)
+	reply.Usage = c.billed
 	return reply, err
 }
 
-func (k *call) watch(report Attempt) {
-	if k.req.Watch != nil {
-		k.req.Watch(report)
+func (c *call) watch(report Attempt) {
+	if c.req.Watch != nil {
+		c.req.Watch(report)
 	}
 }
 
 // send makes the request within the provider's timeout, and prices it. With an
 // error the reply has no message, so that none can be taken for an answer.
-func (k *call) send(ctx context.Context, x *exchange) (Reply, error) {
+func (c *call) send(ctx context.Context, x *exchange) (Reply, error) {
 	limited, cancel := context.WithTimeout(ctx, x.Timeout)
 	defer cancel()
 
 	start := time.Now()
 	reply, err := x.complete(limited)
 	x.took = time.Since(start)
-	usage := k.bill(x, reply.Message)
+	usage := c.bill(x, reply.Message)
 
 	if err != nil {
 		reply = Reply{}

@@ -63,7 +63,8 @@ func compact(value gjson.Result) json.RawMessage { return marshal(json.RawMessag
 
 func (x *exchange) api() *openai.Client {
 	cfg := openai.DefaultConfig(x.key)
-	cfg.BaseURL, cfg.HTTPClient = x.base, x
+	cfg.BaseURL = x.base
+	cfg.HTTPClient = x
 	cfg.EmptyMessagesLimit = maxStream // keep-alive comments are bounded by size and time instead
 	return openai.NewClientWithConfig(cfg)
 }
@@ -178,6 +179,7 @@ func (x *exchange) Do(r *http.Request) (*http.Response, error) {
 	return &empty, nil
 }
 
+// prepare adds the settings' query and headers to a request, and patches its body.
 func (x *exchange) prepare(r *http.Request) error {
 	r.URL.RawQuery = x.query
 	r.Header.Set("User-Agent", "Nightjar")
@@ -187,15 +189,18 @@ func (x *exchange) prepare(r *http.Request) error {
 	if len(x.patches) == 0 {
 		return nil
 	}
+
 	body, err := io.ReadAll(r.Body)
 	if err != nil {
 		return err
 	}
 	for _, p := range append(x.patches, x.extraPatches()...) {
-		if body, err = sjson.SetRawBytes(body, p.path, p.raw); err != nil {
+		body, err = sjson.SetRawBytes(body, p.path, p.raw)
+		if err != nil {
 			return fmt.Errorf("%s: %w", p.path, err)
 		}
 	}
+
 	r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
 	r.Body, _ = r.GetBody()
 	r.ContentLength = int64(len(body))

@@ -27,6 +27,7 @@ func (f *failure) Unwrap() error { return f.kind }
 
 func (f *failure) is(kinds ...error) bool { return slices.Contains(kinds, f.kind) }
 
+// fail words a failure as "model: kind: cause; repair". kind and repair may be empty.
 func (x *exchange) fail(kind error, cause, repair string) *failure {
 	const longest = 400
 	cause = strings.Join(strings.Fields(x.scrub(cause)), " ")

@@ -52,8 +52,8 @@ func (c *Client) askForCall(ctx context.Context, t target) error {
 		req.Tools = []Tool{{Name: "say_ok", Description: "Reports that all is well."}}
 	}
 
-	k := &call{Client: c, req: req}
-	reply, err := k.retry(ctx, t, noRetry)
+	probe := &call{Client: c, req: req}
+	reply, err := probe.retry(ctx, t, noRetry)
 	if f, failed := errors.AsType[*failure](err); failed && f.sent.mentions("output limit was reached") {
 		return nil // OpenAI's error for a model that spent the few tokens on thinking
 	}

@@ -94,6 +94,7 @@ func (x *exchange) responseRequest() openai.CreateResponseRequest {
 	if x.req.MaxTokens > 0 {
 		r.MaxOutputTokens = max(x.req.MaxTokens, minOutputTokens)
 	}
+
 	input := []any{}
 	for i, m := range x.messages() {
 		switch {
@@ -108,6 +109,7 @@ func (x *exchange) responseRequest() openai.CreateResponseRequest {
 		}
 	}
 	r.Input = input
+
 	for _, t := range x.req.Tools {
 		tool := openai.NewResponseFunctionTool(openai.FunctionDefinition{Name: t.Name, Description: t.Description, Parameters: x.toolSchema(t)})
 		// This API is strict by default, which would make optional arguments required.
@@ -133,6 +135,7 @@ func assistantItems(m Message, kept []json.RawMessage) (items []any) {
 		}
 		items = append(items, raw)
 	}
+
 	if len(kept) == 0 && m.Content != "" {
 		items = append(items, openai.ResponseInputMessage{Role: RoleAssistant, Content: m.Content})
 	}

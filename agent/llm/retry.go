@@ -44,22 +44,22 @@ type tries struct {
 }
 
 // retry tries one target until it answers, refuses or has had its chances.
-func (k *call) retry(ctx context.Context, t target, how persistence) (Reply, error) {
+func (c *call) retry(ctx context.Context, t target, how persistence) (Reply, error) {
 	var tried tries
 	for {
-		x := k.newExchange(t)
+		x := c.newExchange(t)
 		// The first repeat is the same request, as most such slips are chance.
 		if tried.reasks > 1 {
 			x.req.Messages = append(slices.Clip(x.req.Messages), Message{Role: RoleUser, Content: toolCallReminder})
 		}
 
-		before := k.attempts
-		reply, err := k.attempt(ctx, x)
+		before := c.attempts
+		reply, err := c.attempt(ctx, x)
 		f, failed := errors.AsType[*failure](err)
-		if !failed || k.streamed || k.attempts == before {
+		if !failed || c.streamed || c.attempts == before {
 			return reply, err
 		}
-		k.trouble = nil
+		c.trouble = nil
 
 		learned := x.adapt(f)
 		if learned != x.quirks && tried.adaptations < maxAdaptations {
@@ -78,11 +78,11 @@ func (k *call) retry(ctx context.Context, t target, how persistence) (Reply, err
 			return reply, err
 		}
 
-		k.trouble = f
-		wait := k.delay(f, tried.outages+tried.throttles)
+		c.trouble = f
+		wait := c.delay(f, tried.outages+tried.throttles)
 		var again bool
 		if f.throttle && how == waitOutThrottle {
-			again = tried.countThrottle(t.state().lastAnswer, k.patience)
+			again = tried.countThrottle(t.state().lastAnswer, c.patience)
 		} else {
 			again = tried.countOutage(x.took)
 		}
@@ -96,9 +96,9 @@ func (k *call) retry(ctx context.Context, t target, how persistence) (Reply, err
 }
 
 // delay is a jittered backoff, or the wait that the server asked for if that is longer.
-func (k *call) delay(f *failure, retries int) time.Duration {
-	step := k.backoff << min(retries, MaxRetries)
-	return max(step/2+rand.N(step/2+1), f.wait+rand.N(k.backoff/2+1))
+func (c *call) delay(f *failure, retries int) time.Duration {
+	step := c.backoff << min(retries, MaxRetries)
+	return max(step/2+rand.N(step/2+1), f.wait+rand.N(c.backoff/2+1))
 }
 
 // countOutage reports whether another attempt is worth making.

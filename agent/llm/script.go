@@ -2,7 +2,6 @@ package llm
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +11,8 @@ import (
 	"sync"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/nightjar-cron/nightjar/logs/plainjson"
 )
 
 const maxScript = 16 << 20
@@ -67,18 +68,18 @@ func (a *arguments) UnmarshalYAML(node *yaml.Node) error {
 		*a = arguments(node.Value)
 		return nil
 	}
+
 	keepDates(node)
 	var value map[string]any
 	if err := node.Decode(&value); err != nil {
 		return err
 	}
-	var b strings.Builder
-	encoder := json.NewEncoder(&b)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
+
+	encoded, err := plainjson.Marshal(value)
+	if err != nil {
 		return fmt.Errorf("line %d: args has no JSON form: %w", node.Line, err)
 	}
-	*a = arguments(strings.TrimSpace(b.String()))
+	*a = arguments(encoded)
 	return nil
 }
 
@@ -96,6 +97,7 @@ func keepDates(node *yaml.Node) {
 func (s *script) load() ([]rule, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+
 	info, err := os.Stat(s.path)
 	if err != nil {
 		return nil, fmt.Errorf("%w; create the file, or mend the provider's script setting", err)
@@ -106,6 +108,7 @@ func (s *script) load() ([]rule, error) {
 	if s.read != nil && info.ModTime().Equal(s.read.ModTime()) && info.Size() == s.read.Size() {
 		return s.rules, nil
 	}
+
 	data, err := os.ReadFile(s.path)
 	if err != nil {
 		return nil, err
@@ -114,7 +117,9 @@ func (s *script) load() ([]rule, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w; a script is a list of rules with when, system, model or last, and replies with text or calls", s.path, err)
 	}
-	s.read, s.rules = info, rules
+
+	s.read = info
+	s.rules = rules
 	return rules, nil
 }
 
@@ -131,11 +136,13 @@ func parseScript(data []byte) ([]rule, error) {
 	if len(root.Content) == 1 && root.Content[0].Kind == yaml.SequenceNode {
 		into = &file.Rules
 	}
+
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	decoder.KnownFields(true)
 	if err := decoder.Decode(into); err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
+
 	if len(file.Rules) == 0 {
 		return nil, errors.New("it has no rules")
 	}
@@ -159,10 +166,12 @@ func (s *script) reply(model string, req Request) (Reply, error) {
 	if err != nil {
 		return Reply{}, err
 	}
+
 	var system, first, last string
 	turns := 0
 	for _, m := range req.Messages {
-		switch last = m.Content; {
+		last = m.Content
+		switch {
 		case m.Role == RoleSystem:
 			system += m.Content
 		case m.Role == RoleAssistant:
@@ -171,15 +180,19 @@ func (s *script) reply(model string, req Request) (Reply, error) {
 			first = m.Content
 		}
 	}
+
 	for _, r := range rules {
 		if r.When.in(first) && r.System.in(system) && r.Model.in(model) && r.Last.in(last) {
-			t := r.Replies[min(turns, len(r.Replies)-1)]
-			m := Message{Content: t.Text}
-			for _, c := range t.Calls {
-				m.ToolCalls = append(m.ToolCalls, ToolCall{Name: c.Name, Arguments: string(c.Args)})
-			}
-			return Reply{Message: m}, nil
+			return Reply{Message: r.Replies[min(turns, len(r.Replies)-1)].message()}, nil
 		}
 	}
 	return Reply{}, fmt.Errorf("no rule in %s matches the message that begins %.80q; add a rule, or use a real model", s.path, first)
+}
+
+func (t turn) message() Message {
+	m := Message{Content: t.Text}
+	for _, c := range t.Calls {
+		m.ToolCalls = append(m.ToolCalls, ToolCall{Name: c.Name, Arguments: string(c.Args)})
+	}
+	return m
 }

@@ -64,7 +64,8 @@ func (x *exchange) streamChat(ctx context.Context, request openai.ChatCompletion
 	for {
 		raw, err := stream.RecvRaw()
 		if err != nil {
-			if err = x.streamError(err); errors.Is(err, io.EOF) {
+			err = x.streamError(err)
+			if errors.Is(err, io.EOF) {
 				break
 			}
 			return err
@@ -84,6 +85,7 @@ func (x *exchange) streamChat(ctx context.Context, request openai.ChatCompletion
 		nativeFinish = cmp.Or(chunk.Get("choices.0.native_finish_reason").Str, nativeFinish)
 		model = cmp.Or(model, chunk.Get("model").Str)
 		finish = cmp.Or(chunk.Get("choices.0.finish_reason").Str, finish)
+
 		delta := chunk.Get("choices.0.delta")
 		answer.write(textOf(delta.Get("content")))
 		message.add(delta)
@@ -146,29 +148,36 @@ type deltas struct {
 
 func (d *deltas) add(piece gjson.Result) {
 	if d.text == nil {
-		d.text, d.other = map[string]*strings.Builder{}, map[string]any{}
+		d.text = map[string]*strings.Builder{}
+		d.other = map[string]any{}
 	}
-	piece.ForEach(func(k, v gjson.Result) bool {
-		switch key := k.Str; {
-		case v.Type == gjson.Null || key == "tool_calls" || key == "function":
-		case key == "content" || v.Type == gjson.String:
-			if d.text[key] == nil {
-				d.text[key] = &strings.Builder{}
-			}
-			if d.text[key].Len() == 0 || !slices.Contains(wholeFields, key) {
-				d.text[key].WriteString(textOf(v))
-			}
-		case v.IsArray():
+
+	for name, value := range piece.ForEach {
+		key := name.Str
+		switch {
+		case value.Type == gjson.Null:
+		case key == "tool_calls" || key == "function": // callDeltas joins these
+		case key == "content" || value.Type == gjson.String:
+			d.addText(key, textOf(value))
+		case value.IsArray():
 			list, _ := d.other[key].([]json.RawMessage)
-			for _, member := range v.Array() {
+			for _, member := range value.Array() {
 				list = append(list, json.RawMessage(member.Raw))
 			}
 			d.other[key] = list
 		default:
-			d.other[key] = json.RawMessage(v.Raw)
+			d.other[key] = json.RawMessage(value.Raw)
 		}
-		return true
-	})
+	}
+}
+
+func (d *deltas) addText(key, text string) {
+	if d.text[key] == nil {
+		d.text[key] = &strings.Builder{}
+	}
+	if d.text[key].Len() == 0 || !slices.Contains(wholeFields, key) {
+		d.text[key].WriteString(text)
+	}
 }
 
 func (d *deltas) value() map[string]any {
@@ -182,6 +191,7 @@ func (d *deltas) value() map[string]any {
 	return whole
 }
 
+// callDelta is one tool call of a stream, as far as it has come.
 type callDelta struct {
 	index          int64
 	id             string
@@ -193,7 +203,9 @@ type callDeltas []*callDelta
 // add finds a piece's call by its index. Some servers give every call the same
 // index or none, so a new id starts a new call too.
 func (cs *callDeltas) add(piece gjson.Result) {
-	index, id := piece.Get("index").Int(), piece.Get("id").String()
+	index := piece.Get("index").Int()
+	id := piece.Get("id").String()
+
 	var to *callDelta
 	for _, c := range *cs {
 		if c.index == index && (id == "" || id == c.id) {

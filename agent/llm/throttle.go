@@ -32,7 +32,7 @@ func (t target) pause(f *failure, wait time.Duration) {
 }
 
 // admit waits until the model's pause is over and a concurrency slot is free.
-func (k *call) admit(ctx context.Context, t target) (release func(), err error) {
+func (c *call) admit(ctx context.Context, t target) (release func(), err error) {
 	for {
 		release, err := t.acquire(ctx)
 		state := t.state()
@@ -41,7 +41,7 @@ func (k *call) admit(ctx context.Context, t target) (release func(), err error) 
 			return release, err
 		}
 
-		k.trouble = state.pausedBy
+		c.trouble = state.pausedBy
 		if err != nil {
 			return nil, err
 		}
@@ -51,7 +51,7 @@ func (k *call) admit(ctx context.Context, t target) (release func(), err error) 
 		}
 
 		// The jitter keeps those who wait from all coming back at once.
-		if err := sleep(ctx, wait+rand.N(k.backoff+1)); err != nil {
+		if err := sleep(ctx, wait+rand.N(c.backoff+1)); err != nil {
 			return nil, err
 		}
 	}

@@ -10,8 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// tidy gives a reply the shape that callers rely on. On entry, Echo.Calls is
-// keyed by each call's position, since the ids may be unusable.
+// tidy gives a reply the shape that callers rely on.
 func tidy(reply *Reply, history []Message) {
 	m := &reply.Message
 	m.Role = RoleAssistant
@@ -19,41 +18,61 @@ func tidy(reply *Reply, history []Message) {
 	m.Reasoning += thinking
 	m.Content = answer
 
-	used := map[string]bool{"": true}
-	for _, h := range history {
-		for _, c := range h.ToolCalls {
-			used[c.ID] = true
-		}
-	}
-	extras := map[string]json.RawMessage{}
-	for i := range m.ToolCalls {
-		c := &m.ToolCalls[i]
-		for n := len(used); used[c.ID]; n++ {
-			c.ID = fmt.Sprintf("call%05d", n) // Mistral wants nine letters and digits
-		}
-		used[c.ID] = true
-		c.Arguments = tidyArguments(c.Arguments)
-		if m.Echo != nil && m.Echo.Calls[strconv.Itoa(i)] != nil {
-			extras[c.ID] = m.Echo.Calls[strconv.Itoa(i)]
-		}
-	}
-	if e := m.Echo; e != nil {
-		if e.Calls = extras; len(extras) == 0 {
-			e.Calls = nil
-		}
-		if len(e.Fields)+len(e.Calls)+len(e.Items) == 0 {
-			m.Echo = nil
-		}
-	}
+	tidyCalls(m.ToolCalls, history)
+	m.Echo = tidyEcho(m.Echo, m.ToolCalls)
 
 	switch strings.ToLower(reply.FinishReason) {
 	case "length", "max_tokens", "model_length", "pause_turn":
 		reply.CutOff = true
 	case "":
-		if reply.FinishReason = "stop"; len(m.ToolCalls) > 0 {
+		reply.FinishReason = "stop"
+		if len(m.ToolCalls) > 0 {
 			reply.FinishReason = "tool_calls"
 		}
 	}
+}
+
+// tidyCalls gives each call arguments, and an id that is unique in the conversation.
+func tidyCalls(calls []ToolCall, history []Message) {
+	used := map[string]bool{"": true}
+	for _, m := range history {
+		for _, c := range m.ToolCalls {
+			used[c.ID] = true
+		}
+	}
+
+	for i := range calls {
+		c := &calls[i]
+		for n := len(used); used[c.ID]; n++ {
+			c.ID = fmt.Sprintf("call%05d", n) // Mistral wants nine letters and digits
+		}
+		used[c.ID] = true
+		c.Arguments = tidyArguments(c.Arguments)
+	}
+}
+
+// tidyEcho keys echo.Calls by id. Until now it was keyed by each call's position,
+// since the server's ids may be unusable. An echo with nothing in it becomes nil.
+func tidyEcho(echo *Echo, calls []ToolCall) *Echo {
+	if echo == nil {
+		return nil
+	}
+
+	byID := map[string]json.RawMessage{}
+	for i, c := range calls {
+		if fields := echo.Calls[strconv.Itoa(i)]; fields != nil {
+			byID[c.ID] = fields
+		}
+	}
+	echo.Calls = nil
+	if len(byID) > 0 {
+		echo.Calls = byID
+	}
+
+	if len(echo.Fields)+len(echo.Calls)+len(echo.Items) == 0 {
+		return nil
+	}
+	return echo
 }
 
 func tidyArguments(text string) string {
@@ -111,7 +130,11 @@ func (x *exchange) routerNotice(m Message) bool {
 		return false
 	}
 	text := strings.ToLower(m.Content)
+	if containsAny(text, "try again later", "retry later", "please retry") {
+		return true
+	}
+
 	// A server that never counts may be giving a real answer about a timeout.
-	return containsAny(text, "try again later", "retry later", "please retry") ||
-		usage.IsObject() && containsAny(text, "timeout", "timed out", "try again", "unavailable", "overloaded", "upstream", "rate limit", "bad gateway", "server error")
+	return usage.IsObject() && containsAny(text, "timeout", "timed out", "try again", "unavailable", "overloaded",
+		"upstream", "rate limit", "bad gateway", "server error")
 }

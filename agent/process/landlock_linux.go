@@ -29,6 +29,7 @@ func probe() Support {
 	if !hasFilter {
 		return unsupported("the sandbox needs amd64 or arm64, not " + runtime.GOARCH)
 	}
+
 	abi, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
 	switch {
 	case errno == unix.EOPNOTSUPP:
@@ -36,8 +37,10 @@ func probe() Support {
 	case errno != 0:
 		return unsupported("this kernel has no Landlock, or a system-call filter hides it")
 	}
+
 	action := uint32(unix.SECCOMP_RET_USER_NOTIF)
-	if _, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_GET_ACTION_AVAIL, 0, uintptr(unsafe.Pointer(&action))); errno != 0 {
+	_, _, errno = unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_GET_ACTION_AVAIL, 0, uintptr(unsafe.Pointer(&action)))
+	if errno != 0 {
 		return unsupported("this kernel has no seccomp notification, or a system-call filter hides it")
 	}
 	if _, err := os.Stat("/proc/self/fd"); err != nil {
@@ -58,6 +61,7 @@ var systemFiles = sync.OnceValue(func() (paths []string) {
 		/etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/ca-certificates /etc/crypto-policies
 		/etc/pki/ca-trust /etc/pki/tls/certs /etc/pki/tls/openssl.cnf`)
 	versioned, _ := filepath.Glob("/etc/python3*")
+
 	for _, name := range append(names, versioned...) {
 		if _, err := os.Stat(name); err != nil {
 			continue
@@ -72,6 +76,7 @@ var systemFiles = sync.OnceValue(func() (paths []string) {
 
 // newRuleset only describes a domain; a keeper enters it for each command.
 func newRuleset(abi int, grants []Grant, network bool) (*os.File, error) {
+	// Version 1 knows the rights below REFER, and each later one adds some.
 	attr := unix.LandlockRulesetAttr{Handled_access_fs: unix.LANDLOCK_ACCESS_FS_REFER - 1}
 	if abi >= 2 {
 		attr.Handled_access_fs |= unix.LANDLOCK_ACCESS_FS_REFER
@@ -85,11 +90,13 @@ func newRuleset(abi int, grants []Grant, network bool) (*os.File, error) {
 	if abi >= 6 {
 		attr.Scoped = unix.LANDLOCK_SCOPE_SIGNAL | unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET
 	}
+
 	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno != 0 {
 		return nil, errno
 	}
 	ruleset := os.NewFile(fd, "landlock")
+
 	for _, g := range slices.Concat(grants, []Grant{{"/dev/null", true}, {"/dev/zero", true}, {"/dev/full", true}}) {
 		rights := uint64(readRights)
 		if g.Write {
@@ -107,15 +114,18 @@ func addRule(ruleset uintptr, path string, rights uint64) error {
 	fd, err := unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0)
 	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.EACCES) || errors.Is(err, unix.ENOTDIR) {
 		return nil // nothing there to reach
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer unix.Close(fd)
+
 	// The path had no links when it was resolved. If it has one now, the
 	// grant is not what was judged, and stays closed.
 	if opened, err := os.Readlink("/proc/self/fd/" + strconv.Itoa(fd)); err != nil || opened != path {
 		return err
 	}
+
 	var stat unix.Stat_t
 	if err := unix.Fstat(fd, &stat); err != nil {
 		return err
@@ -123,6 +133,7 @@ func addRule(ruleset uintptr, path string, rights uint64) error {
 	if stat.Mode&unix.S_IFMT != unix.S_IFDIR {
 		rights &= fileRights
 	}
+
 	rule := unix.LandlockPathBeneathAttr{Allowed_access: rights, Parent_fd: int32(fd)}
 	_, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, ruleset, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0)
 	if errno != 0 {

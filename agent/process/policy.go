@@ -52,54 +52,68 @@ func (p Policy) Resolve() (*Reach, error) {
 	}
 	r := &Reach{Workdir: RealPath(p.Workdir), network: p.Network}
 	if p.Home != "" {
-		if r.Home = RealPath(p.Home); Within(r.Home, r.Workdir) {
+		r.Home = RealPath(p.Home)
+		if Within(r.Home, r.Workdir) {
 			return nil, fmt.Errorf("workdir %s contains Nightjar's home; give the job a folder of its own", p.Workdir)
 		}
 	}
-	r.Grants = []Grant{{r.Workdir, p.Out == ""}}
+
+	r.Grants = []Grant{{Path: r.Workdir, Write: p.Out == ""}}
 	if p.Out != "" {
 		rel, err := filepath.Rel(p.Workdir, p.Out)
 		if err != nil || rel == "." || !filepath.IsLocal(rel) {
 			return nil, fmt.Errorf("output folder %s is not inside the workdir %s", p.Out, p.Workdir)
 		}
 		r.Out = filepath.Join(r.Workdir, rel)
-		r.Grants = append(r.Grants, Grant{r.Out, true})
+		r.Grants = append(r.Grants, Grant{Path: r.Out, Write: true})
 	}
-	var links []string
-	agentWrites := []string{r.Workdir}
-	for i, name := range slices.Concat(p.Write, p.Read) {
-		path, passed := follow(r.absolute(name))
-		links = append(links, passed...)
-		write := i < len(p.Write)
-		switch {
-		case r.hides(path):
-			r.ignored = append(r.ignored, name)
-		case write && r.Home != "" && Within(r.Home, path):
-			return nil, fmt.Errorf("sandbox.write %s contains Nightjar's home; grant a folder beside it", name)
-		case write:
-			r.Grants, agentWrites = append(r.Grants, Grant{path, true}), append(agentWrites, path)
-		default:
-			r.Grants = append(r.Grants, r.around(path)...)
-		}
-	}
-	if err := r.spareOwnFiles(agentWrites); err != nil {
+
+	if err := r.addGrants(p.Write, p.Read); err != nil {
 		return nil, err
 	}
+	return r, nil
+}
+
+// addGrants resolves the settings sandbox.write and sandbox.read.
+func (r *Reach) addGrants(writes, reads []string) error {
+	var links []string
+	agentWrites := []string{r.Workdir}
+	for i, name := range slices.Concat(writes, reads) {
+		path, passed := follow(r.absolute(name))
+		links = append(links, passed...)
+
+		write := i < len(writes)
+		switch {
+		case r.closedInHome(path):
+			r.ignored = append(r.ignored, name)
+		case write && r.Home != "" && Within(r.Home, path):
+			return fmt.Errorf("sandbox.write %s contains Nightjar's home; grant a folder beside it", name)
+		case write:
+			r.Grants = append(r.Grants, Grant{Path: path, Write: true})
+			agentWrites = append(agentWrites, path)
+		default:
+			r.Grants = append(r.Grants, r.readGrants(path)...)
+		}
+	}
+	if err := r.protectOwnFiles(agentWrites); err != nil {
+		return err
+	}
+
 	// An agent that could redirect a grant would choose its own reach.
 	for _, link := range links {
 		if slices.ContainsFunc(agentWrites, func(dir string) bool { return Within(link, dir) }) {
-			return nil, fmt.Errorf("a sandbox grant goes through the link %s, which an agent can change; grant its target instead", link)
+			return fmt.Errorf("a sandbox grant goes through the link %s, which an agent can change; grant its target instead", link)
 		}
 	}
-	return r, nil
+	return nil
 }
 
 // ownFiles are the entries of the home that steer Nightjar or record what it did.
 const ownFiles = "config.yaml .env jobs scripts skills hooks plugins shell-hooks-allowlist.json state.db logs verifier oauth"
 
-// spareOwnFiles refuses writable folders that overlap the home's own files,
+// protectOwnFiles refuses writable folders that overlap the home's own files,
 // also where the home only links to them. The first folder is the workdir.
-func (r *Reach) spareOwnFiles(writable []string) error {
+func (r *Reach) protectOwnFiles(writable []string) error {
 	if r.Home == "" {
 		return nil
 	}
@@ -109,11 +123,14 @@ func (r *Reach) spareOwnFiles(writable []string) error {
 		if _, err := os.Readlink(own); err == nil {
 			target = RealPath(own)
 		}
+
 		// Job files lie directly in their folder, so a folder among them is harmless.
-		overlaps := func(dir string) bool { return Within(target, dir) || name != "jobs" && Within(dir, target) }
-		if i := slices.IndexFunc(writable, overlaps); i == 0 {
+		overlaps := func(dir string) bool { return Within(target, dir) || (name != "jobs" && Within(dir, target)) }
+		i := slices.IndexFunc(writable, overlaps)
+		if i == 0 {
 			return fmt.Errorf("workdir %s contains Nightjar's own files, in %s; give the job a folder of its own", writable[i], own)
-		} else if i > 0 {
+		}
+		if i > 0 {
 			return fmt.Errorf("sandbox.write %s contains Nightjar's own files, in %s; grant a folder beside them", writable[i], own)
 		}
 	}
@@ -130,24 +147,25 @@ func (r *Reach) absolute(name string) string {
 	return r.Workdir + "/" + name
 }
 
-// hides reports whether a real path is one of the home's own.
-func (r *Reach) hides(path string) bool {
+// closedInHome reports whether a real path lies in the home, and outside the workdir.
+func (r *Reach) closedInHome(path string) bool {
 	return r.Home != "" && Within(path, r.Home) && !Within(path, r.Workdir)
 }
 
-// around grants reading a real path, less the home. Landlock cannot take away
+// readGrants opens a real path for reading, less the home. Landlock cannot take away
 // from a grant, so a folder above the home is granted entry by entry.
-func (r *Reach) around(path string) (grants []Grant) {
-	if r.hides(path) {
+func (r *Reach) readGrants(path string) (grants []Grant) {
+	if r.closedInHome(path) {
 		return nil
 	}
 	if r.Home == "" || !Within(r.Home, path) {
 		return []Grant{{Path: path}}
 	}
+
 	entries, _ := os.ReadDir(path) // what we cannot list stays closed
 	for _, entry := range entries {
 		if entry.Type()&os.ModeSymlink == 0 {
-			grants = append(grants, r.around(filepath.Join(path, entry.Name()))...)
+			grants = append(grants, r.readGrants(filepath.Join(path, entry.Name()))...)
 		}
 	}
 	return grants
@@ -167,20 +185,26 @@ func RealPath(path string) string {
 
 // follow is RealPath, and also says where the links were.
 func follow(path string) (resolved string, links []string) {
+	const maxLinks = 40 // the kernel's own limit
+
 	if !filepath.IsAbs(path) {
 		cwd, _ := os.Getwd()
 		path = cwd + "/" + path
 	}
+
 	resolved = "/"
 	for rest := strings.Split(path, "/"); len(rest) > 0; {
 		next := filepath.Join(resolved, rest[0])
 		rest = rest[1:]
+
 		target, err := os.Readlink(next)
-		if err != nil || len(links) >= 40 { // a loop fails when the path is opened
+		if err != nil || len(links) >= maxLinks { // a loop fails when the path is opened
 			resolved = next
 			continue
 		}
-		links, rest = append(links, next), append(strings.Split(target, "/"), rest...)
+
+		links = append(links, next)
+		rest = append(strings.Split(target, "/"), rest...)
 		if filepath.IsAbs(target) {
 			resolved = "/"
 		}

@@ -15,14 +15,14 @@ import (
 )
 
 const (
-	idleLimit = 3 * time.Second  // an unused keeper is let go after this
-	patience  = 10 * time.Second // how long a keeper may take beyond its command's time
+	idleLimit   = 3 * time.Second  // an unused keeper is let go after this
+	keeperGrace = 10 * time.Second // how long a keeper may take beyond its command's time
 )
 
 // link is our end of one keeper.
 type link struct {
 	socket *os.File
-	pid    int         // ours until we reap it
+	pid    int         // cannot be reused until we reap it
 	expiry *time.Timer // runs while it is parked
 }
 
@@ -46,57 +46,71 @@ func Warm(n int) {
 	}
 }
 
-// submit hands a request to a parked keeper, or to a new one.
+// submit hands a request to an idle keeper, or to a new one.
 func submit(req *keeper.Request, files []int) (*link, error) {
-	for {
-		k, err := unpark(), error(nil)
-		fresh := k == nil
-		if fresh {
-			if k, err = startKeeper(); err != nil {
-				return nil, fmt.Errorf("start a keeper for %s: %w", req.Argv[0], err)
-			}
-		}
-		if err = k.send(req, files); err == nil {
+	for k := unpark(); k != nil; k = unpark() {
+		if err := k.send(req, files); err == nil {
 			return k, nil
 		}
 		// Half a request starts nothing, so another keeper may try.
-		if k.destroy(); fresh {
-			return nil, fmt.Errorf("hand %s to its keeper: %w", req.Argv[0], err)
-		}
+		k.destroy()
 	}
+
+	k, err := startKeeper()
+	if err != nil {
+		return nil, fmt.Errorf("start a keeper for %s: %w", req.Argv[0], err)
+	}
+	if err := k.send(req, files); err != nil {
+		k.destroy()
+		return nil, fmt.Errorf("hand %s to its keeper: %w", req.Argv[0], err)
+	}
+	return k, nil
 }
 
 func startKeeper() (*link, error) {
-	self := "/proc/self/exe" // still our code after an upgrade replaced the file
-	if _, err := os.Lstat(self); err != nil {
-		if self, err = os.Executable(); err != nil {
-			return nil, err
-		}
+	self, err := ownBinary()
+	if err != nil {
+		return nil, err
 	}
 	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
 	if err != nil {
 		return nil, err
 	}
 	defer null.Close()
+
 	ours, theirs, err := socketPair()
 	if err != nil {
 		return nil, err
 	}
 	defer theirs.Close()
+
 	env := []string{keeper.Marker + "=1", "GOMAXPROCS=1", "GODEBUG=asyncpreemptoff=1"}
 	if path, ok := os.LookupEnv("LD_LIBRARY_PATH"); ok {
 		env = append(env, "LD_LIBRARY_PATH="+path)
 	}
-	// Its own session keeps a terminal's signals from it, and the terminal from
-	// its commands. Its name keeps `pkill -f nightjar` from killing the cleaner.
+
+	// With a name of its own it outlives `pkill -f nightjar`, and can still kill the commands.
 	pid, err := syscall.ForkExec(self, []string{"nj-keeper"}, &syscall.ProcAttr{
-		Dir: "/", Env: env, Files: []uintptr{null.Fd(), null.Fd(), null.Fd(), theirs.Fd()}, Sys: &syscall.SysProcAttr{Setsid: true},
+		Dir:   "/",
+		Env:   env,
+		Files: []uintptr{null.Fd(), null.Fd(), null.Fd(), theirs.Fd()},
+		// In its own session it gets no signal from a terminal, and its commands cannot reach one.
+		Sys: &syscall.SysProcAttr{Setsid: true},
 	})
 	if err != nil {
 		ours.Close()
 		return nil, err
 	}
 	return &link{socket: ours, pid: pid}, nil
+}
+
+// ownBinary prefers a path that is still our code after an upgrade has replaced the file.
+func ownBinary() (string, error) {
+	const running = "/proc/self/exe"
+	if _, err := os.Lstat(running); err != nil {
+		return os.Executable()
+	}
+	return running, nil
 }
 
 func socketPair() (ours, theirs *os.File, err error) {
@@ -106,39 +120,50 @@ func socketPair() (ours, theirs *os.File, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
+
 	unix.CloseOnExec(fds[0])
 	unix.CloseOnExec(fds[1])
 	_ = unix.SetNonblock(fds[0], true)
 	return os.NewFile(uintptr(fds[0]), "keeper"), os.NewFile(uintptr(fds[1]), "owner"), nil
 }
 
+// send writes a request, and sets the deadline for its reply.
 func (k *link) send(req *keeper.Request, files []int) error {
 	var deadline time.Time
 	if req.Timeout > 0 {
-		deadline = time.Now().Add(req.Timeout).Add(patience)
+		deadline = time.Now().Add(req.Timeout).Add(keeperGrace)
 	}
-	raw, err := k.socket.SyscallConn()
-	if err = errors.Join(err, k.socket.SetReadDeadline(deadline)); err != nil {
+	if err := k.socket.SetReadDeadline(deadline); err != nil {
 		return err
 	}
+	raw, err := k.socket.SyscallConn()
+	if err != nil {
+		return err
+	}
+
 	frame := req.Encode()
 	var rights []byte
 	if len(files) > 0 {
 		rights = unix.UnixRights(files...)
 	}
-	// The socket is empty between commands, so this never has to wait.
+
+	// The descriptors go with the first bytes. The socket is empty between
+	// commands, so that part never has to wait.
 	var sent int
-	if closed := raw.Control(func(fd uintptr) { sent, err = unix.SendmsgN(int(fd), frame, rights, nil, 0) }); closed != nil {
+	closed := raw.Control(func(fd uintptr) { sent, err = unix.SendmsgN(int(fd), frame, rights, nil, 0) })
+	if closed != nil {
 		return closed
 	}
-	if err == nil && sent < len(frame) {
-		_ = k.socket.SetWriteDeadline(time.Now().Add(patience))
-		_, err = k.socket.Write(frame[sent:])
+	if err != nil || sent == len(frame) {
+		return err
 	}
+
+	_ = k.socket.SetWriteDeadline(time.Now().Add(keeperGrace))
+	_, err = k.socket.Write(frame[sent:])
 	return err
 }
 
-// reply waits for the keeper's next word. After an error the keeper is gone.
+// reply waits for the keeper's next message. After an error the keeper is gone.
 func (k *link) reply() (*keeper.Reply, error) {
 	reply, err := keeper.ReadReply(k.socket)
 	if err != nil {
@@ -153,9 +178,10 @@ func (k *link) hangUp() {
 	if raw, err := k.socket.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) { _ = unix.Shutdown(int(fd), unix.SHUT_WR) })
 	}
-	_ = k.socket.SetReadDeadline(time.Now().Add(patience))
+	_ = k.socket.SetReadDeadline(time.Now().Add(keeperGrace))
 }
 
+// retire lets a keeper exit, which it does when its socket closes.
 func (k *link) retire() {
 	k.socket.Close()
 	go k.reap()
@@ -169,16 +195,18 @@ func (k *link) reap() {
 	}
 }
 
-// destroy does a broken keeper's last duty for it, as far as we can.
+// destroy kills a broken keeper, and what it was running as far as that can be found.
 func (k *link) destroy() {
 	_ = unix.Kill(k.pid, unix.SIGKILL)
 	keeper.KillSession(k.pid)
 	k.retire()
 }
 
+// park keeps a keeper for the next command, until idleLimit has passed.
 func (k *link) park() {
 	idle.Lock()
 	defer idle.Unlock()
+
 	idle.links = append(idle.links, k)
 	k.expiry = time.AfterFunc(idleLimit, func() {
 		idle.Lock()
@@ -190,9 +218,11 @@ func (k *link) park() {
 	})
 }
 
+// unpark returns an idle keeper, or nil.
 func unpark() *link {
 	idle.Lock()
 	defer idle.Unlock()
+
 	last := len(idle.links) - 1
 	if last < 0 {
 		return nil

@@ -60,39 +60,44 @@ func Run(ctx context.Context, c Command) (Result, error) {
 }
 
 func run(ctx context.Context, req *keeper.Request, files ...int) (Result, error) {
-	failed := Result{ExitCode: -1}
+	notStarted := Result{ExitCode: -1}
 	if err := ctx.Err(); err != nil {
-		return failed, err
+		return notStarted, err
 	}
 	k, err := submit(req, files)
 	if err != nil {
-		return failed, err
+		return notStarted, err
 	}
+
 	stop := context.AfterFunc(ctx, k.hangUp)
 	reply, err := k.reply()
 	cancelled := !stop()
 	if err != nil {
-		return failed, cmp.Or(ctx.Err(), fmt.Errorf("run %s: %w", req.Argv[0], err))
+		return notStarted, cmp.Or(ctx.Err(), fmt.Errorf("run %s: %w", req.Argv[0], err))
 	}
+
 	if cancelled || reply.Last {
 		k.retire()
 	} else {
 		k.park()
 	}
 	if reply.Errno != 0 {
-		return failed, startError(req, reply)
+		return notStarted, startError(req, reply)
 	}
+
+	result := Result{Stdout: reply.Stdout, Stderr: reply.Stderr, ExitCode: reply.ExitCode, TimedOut: reply.TimedOut, Truncated: reply.Truncated}
+	// Without Last, the command had ended by itself before the keeper saw the hang-up.
 	if cancelled && reply.Last {
-		err = ctx.Err()
+		return result, ctx.Err()
 	}
-	return Result{reply.Stdout, reply.Stderr, reply.ExitCode, reply.TimedOut, reply.Truncated}, err
+	return result, nil
 }
 
 func startError(req *keeper.Request, reply *keeper.Reply) error {
 	errno := syscall.Errno(reply.Errno)
 	if reply.Unconfinable {
 		return fmt.Errorf("%w: the kernel refused to set it up (%w), as in a container that intercepts system calls; %s",
-			ErrCannotConfine, errno, wayOut)
+			ErrCannotConfine, errno, sandboxRepair)
 	}
 	if _, err := os.Stat(req.Dir); err != nil {
 		return fmt.Errorf("start %s: its folder: %w", req.Argv[0], err)
@@ -107,6 +112,7 @@ func (c Command) request() (*keeper.Request, error) {
 	if len(c.Stdin) > maxStream {
 		return nil, fmt.Errorf("start %s: its input is over %d MiB", c.Argv[0], maxStream>>20)
 	}
+
 	dir, err := filepath.Abs(c.Dir)
 	if err != nil {
 		return nil, fmt.Errorf("start %s: %w", c.Argv[0], err)
@@ -117,24 +123,33 @@ func (c Command) request() (*keeper.Request, error) {
 	if c.MaxOutput <= 0 {
 		c.MaxOutput = defaultMaxOutput
 	}
+
 	env := lastWins(c.Env)
 	path, err := lookPath(c.Argv[0], env)
 	return &keeper.Request{
-		Path: path, Dir: dir, Argv: c.Argv, Env: env, Stdin: c.Stdin,
-		Timeout: max(c.Timeout, 0), MaxOutput: min(c.MaxOutput, maxStream), MergeStderr: c.MergeStderr,
+		Path:        path,
+		Dir:         dir,
+		Argv:        c.Argv,
+		Env:         env,
+		Stdin:       c.Stdin,
+		Timeout:     max(c.Timeout, 0),
+		MaxOutput:   min(c.MaxOutput, maxStream),
+		MergeStderr: c.MergeStderr,
 	}, err
 }
 
+// lastWins leaves one entry for each name: the last value, in the first one's place.
 func lastWins(env []string) []string {
-	at := make(map[string]int, len(env))
+	positions := make(map[string]int, len(env))
 	kept := make([]string, 0, len(env))
 	for _, pair := range env {
 		name, _, _ := strings.Cut(pair, "=")
-		if i, seen := at[name]; seen {
+		if i, seen := positions[name]; seen {
 			kept[i] = pair
-		} else {
-			at[name], kept = len(kept), append(kept, pair)
+			continue
 		}
+		positions[name] = len(kept)
+		kept = append(kept, pair)
 	}
 	return kept
 }
@@ -144,10 +159,12 @@ func lookPath(name string, env []string) (string, error) {
 	if strings.Contains(name, "/") {
 		return name, nil
 	}
+
 	path := searchPath()
 	if i := slices.IndexFunc(env, func(pair string) bool { return strings.HasPrefix(pair, "PATH=") }); i >= 0 {
 		path = strings.TrimPrefix(env[i], "PATH=")
 	}
+
 	for _, dir := range filepath.SplitList(path) {
 		if !filepath.IsAbs(dir) {
 			continue

@@ -14,13 +14,13 @@ import (
 // ErrCannotConfine marks a refusal to run a command because this host cannot confine it.
 var ErrCannotConfine = errors.New("the sandbox is not available")
 
-const wayOut = "use Linux 5.13 or later with Landlock enabled, or set `sandbox: {mode: off}` on the job to run its commands unconfined"
+const sandboxRepair = "use Linux 5.13 or later with Landlock enabled, or set `sandbox: {mode: off}` on the job to run its commands unconfined"
 
 // Support says what this kernel can confine.
 type Support struct {
 	OK     bool   // commands can be confined
 	ABI    int    // the Landlock version, 0 without Landlock
-	Detail string // one sentence: what is in force, or what is missing and the way out
+	Detail string // one sentence: what is in force, or what is missing and the repair
 }
 
 // probed is replaced by tests, to stand in for an older kernel.
@@ -29,7 +29,7 @@ var probed = sync.OnceValue(probe)
 // Probe asks the kernel once, and starts no process.
 func Probe() Support { return probed() }
 
-func unsupported(cause string) Support { return Support{Detail: cause + "; " + wayOut} }
+func unsupported(cause string) Support { return Support{Detail: cause + "; " + sandboxRepair} }
 
 // Session runs the confined commands of one conversation. It is safe for
 // concurrent use, and holds no process between commands.
@@ -48,14 +48,16 @@ func Confine(r *Reach) (*Session, error) {
 	if !support.OK {
 		return nil, fmt.Errorf("%w: %s", ErrCannotConfine, support.Detail)
 	}
+
 	grants := slices.Clone(r.Grants)
 	for _, path := range systemFiles() {
-		grants = append(grants, r.around(path)...)
+		grants = append(grants, r.readGrants(path)...)
 	}
 	ruleset, err := newRuleset(support.ABI, grants, r.network)
 	if err != nil {
 		return nil, fmt.Errorf("set up the sandbox: %w", err)
 	}
+
 	s := &Session{ruleset: ruleset, filter: filter(support.ABI, r.network), path: usablePath(grants)}
 	for _, g := range grants {
 		if g.Write {
@@ -89,7 +91,9 @@ func (s *Session) Run(ctx context.Context, c Command) (Result, error) {
 	if err != nil {
 		return Result{ExitCode: -1}, err
 	}
-	req.Filter, req.Writable = s.filter, s.writable
+	req.Filter = s.filter
+	req.Writable = s.writable
+
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	if s.ruleset == nil {

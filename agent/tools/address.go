@@ -20,24 +20,34 @@ type webGrant struct {
 
 type webGrants []webGrant
 
-func parseWebGrants(entries []string) (grants webGrants, err error) {
+func parseWebGrants(entries []string) (webGrants, error) {
+	var grants webGrants
 	for _, entry := range entries {
-		var g webGrant
-		host, port, err := net.SplitHostPort(entry)
-		if _, notNumber := strconv.ParseUint(port, 10, 16); err != nil || notNumber != nil {
-			host, port = strings.Trim(entry, "[]"), ""
+		grant, ok := parseWebGrant(entry)
+		if !ok {
+			return nil, fmt.Errorf("web grant %q: use a host, host:port or a range such as 10.0.0.0/8", entry)
 		}
-		g.port = port
-		if addr, err := netip.ParseAddr(host); err == nil {
-			g.addresses = netip.PrefixFrom(addr.Unmap(), addr.Unmap().BitLen())
-		} else if g.addresses, err = netip.ParsePrefix(host); err != nil {
-			if g.name = hostName(host); g.name == "" || strings.ContainsAny(host, "/:*@ ") {
-				return nil, fmt.Errorf("web grant %q: use a host, host:port or a range such as 10.0.0.0/8", entry)
-			}
-		}
-		grants = append(grants, g)
+		grants = append(grants, grant)
 	}
 	return grants, nil
+}
+
+func parseWebGrant(entry string) (g webGrant, ok bool) {
+	host, port, splitErr := net.SplitHostPort(entry)
+	_, portErr := strconv.ParseUint(port, 10, 16)
+	if splitErr != nil || portErr != nil {
+		host = strings.Trim(entry, "[]")
+		port = ""
+	}
+
+	if addr, err := netip.ParseAddr(host); err == nil {
+		return webGrant{port: port, addresses: netip.PrefixFrom(addr.Unmap(), addr.Unmap().BitLen())}, true
+	}
+	if prefix, err := netip.ParsePrefix(host); err == nil {
+		return webGrant{port: port, addresses: prefix}, true
+	}
+	name := hostName(host)
+	return webGrant{port: port, name: name}, name != "" && !strings.ContainsAny(host, "/:*@ ")
 }
 
 func hostName(host string) string { return strings.TrimSuffix(strings.ToLower(host), ".") }
@@ -46,8 +56,9 @@ func hostName(host string) string { return strings.TrimSuffix(strings.ToLower(ho
 func (grants webGrants) permits(name string, to netip.AddrPort) bool {
 	addr := to.Addr().Unmap().WithZone("")
 	return public(addr) || slices.ContainsFunc(grants, func(g webGrant) bool {
-		return (g.port == "" || g.port == strconv.Itoa(int(to.Port()))) &&
-			(g.name != "" && g.name == hostName(name) || g.addresses.Contains(addr))
+		portFits := g.port == "" || g.port == strconv.Itoa(int(to.Port()))
+		nameFits := g.name != "" && g.name == hostName(name)
+		return portFits && (nameFits || g.addresses.Contains(addr))
 	})
 }
 
@@ -83,7 +94,8 @@ var ranges = sync.OnceValue(func() addressRanges {
 // public reports whether an address lies on the open internet.
 func public(addr netip.Addr) bool {
 	r := ranges()
-	if addr = addr.Unmap().WithZone(""); r.nat64.Contains(addr) {
+	addr = addr.Unmap().WithZone("")
+	if r.nat64.Contains(addr) { // it stands for the IPv4 address in its last four bytes
 		raw := addr.As16()
 		addr = netip.AddrFrom4([4]byte(raw[12:]))
 	}

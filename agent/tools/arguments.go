@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -60,13 +61,13 @@ func (a *arguments) count(name string, fallback int) int {
 	if text == "" {
 		return fallback
 	}
+
 	n, err := strconv.ParseFloat(text, 64)
 	if err != nil || n < 0 || math.IsNaN(n) {
 		a.fail("the argument %q must be a positive number", name)
-	} else if n > 0 {
-		return int(min(math.Ceil(n), math.MaxInt32))
+		return fallback
 	}
-	return fallback
+	return cmp.Or(int(min(math.Ceil(n), math.MaxInt32)), fallback)
 }
 
 func (a *arguments) flag(name string) bool {
@@ -85,9 +86,12 @@ func (a *arguments) list(name string) (items []string) {
 	if isText {
 		raw = []byte(text)
 	}
-	if err := json.Unmarshal(raw, &items); err != nil && isText {
+
+	err := json.Unmarshal(raw, &items)
+	if err != nil && isText {
 		return []string{text}
-	} else if err != nil || len(items) == 0 {
+	}
+	if err != nil || len(items) == 0 {
 		a.fail("the argument %q must be a list of strings", name)
 	}
 	return items

@@ -17,7 +17,7 @@ import (
 )
 
 // ErrCannotConfine marks a command that was refused because this host cannot
-// confine it. The error's text names the way out.
+// confine it. The error's text names the repair.
 var ErrCannotConfine = process.ErrCannotConfine
 
 // Config says what one conversation's tools may reach.
@@ -60,10 +60,11 @@ type Box struct {
 // Open does no I/O; a Box sets itself up as it is used.
 func Open(c Config) *Box { return &Box{config: c} }
 
-// prepare gives the box's reach, and with forWriting makes Out.
+// prepare resolves the grants and makes the workdir, once. With forWriting it also makes Out.
 func (b *Box) prepare(forWriting bool) (*process.Reach, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+
 	if b.closed {
 		return nil, errors.New("the conversation has ended")
 	}
@@ -77,14 +78,15 @@ func (b *Box) prepare(forWriting bool) (*process.Reach, error) {
 		}
 		b.reach = reach
 	}
+
 	if forWriting && b.reach.Out != "" {
 		return b.reach, makeOut(b.reach, b.inAttempt)
 	}
 	return b.reach, nil
 }
 
-// start is where commands begin and relative writes land.
-func start(r *process.Reach) string {
+// startDir is where commands begin and relative writes land.
+func startDir(r *process.Reach) string {
 	if r.Out != "" {
 		return r.Out
 	}
@@ -96,33 +98,49 @@ func start(r *process.Reach) string {
 // times in Out or the workdir, so it misses their writes in other grants.
 func (b *Box) Changed() []string {
 	b.mu.Lock()
-	reach, began, temp, found := b.reach, b.began, b.temp, map[string]bool{}
-	maps.Copy(found, b.written)
+	reach := b.reach
+	began := b.began
+	temp := b.temp
+	paths := slices.Collect(maps.Keys(b.written))
 	b.mu.Unlock()
+
 	if !began.IsZero() {
-		visited := 0
-		_ = filepath.WalkDir(start(reach), func(path string, entry fs.DirEntry, err error) error {
-			var stat unix.Stat_t
-			switch visited++; {
-			case visited > maxVisited:
-				return fs.SkipAll
-			case err != nil:
-			case entry.IsDir() && entry.Name() == ".git":
-				return fs.SkipDir
-			case entry.Type().IsRegular() && unix.Lstat(path, &stat) == nil && !time.Unix(stat.Ctim.Unix()).Before(began):
-				found[path] = true
-			}
-			return nil
-		})
+		paths = append(paths, changedSince(startDir(reach), began)...)
 	}
+
 	var names []string
-	for path := range found {
-		if info, err := os.Lstat(path); err == nil && info.Mode().IsRegular() && !process.Within(path, temp) {
+	for _, path := range paths {
+		info, err := os.Lstat(path)
+		if err == nil && info.Mode().IsRegular() && !process.Within(path, temp) {
 			names = append(names, relative(path, reach.Workdir))
 		}
 	}
 	slices.Sort(names)
-	return names
+	return slices.Compact(names)
+}
+
+// changedSince lists the regular files below dir whose change time is not before since.
+func changedSince(dir string, since time.Time) (paths []string) {
+	visited := 0
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		visited++
+		if visited > maxVisited {
+			return fs.SkipAll
+		}
+		if err != nil {
+			return nil // an unreadable folder hides only itself
+		}
+		if entry.IsDir() && entry.Name() == ".git" {
+			return fs.SkipDir
+		}
+
+		var stat unix.Stat_t
+		if entry.Type().IsRegular() && unix.Lstat(path, &stat) == nil && !time.Unix(stat.Ctim.Unix()).Before(since) {
+			paths = append(paths, path)
+		}
+		return nil
+	})
+	return paths
 }
 
 // relative names a path from the first of the folders that holds it.
@@ -140,10 +158,12 @@ func relative(path string, dirs ...string) string {
 func (b *Box) Close() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+
 	b.closed = true
 	if b.session != nil {
 		b.session.Close()
 	}
+
 	if b.temp == "" || os.Remove(b.temp) == nil {
 		return
 	}

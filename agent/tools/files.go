@@ -28,22 +28,29 @@ func eachLine(ctx context.Context, from io.Reader, visit func(n int, line []byte
 	if head, _ := lines.Peek(4096); bytes.IndexByte(head, 0) >= 0 {
 		return 0, errBinary
 	}
-	for n, continued := 0, false; ctx.Err() == nil; {
+
+	n := 0
+	inLongLine := false // the rest of a line that came cut is skipped
+	for ctx.Err() == nil {
 		line, more, err := lines.ReadLine()
 		if err == io.EOF {
 			return read, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return read, err
 		}
-		if read += int64(len(line)) + 1; read > maxScan {
+
+		read += int64(len(line)) + 1
+		if read > maxScan {
 			return read, fmt.Errorf("it is over %d MiB; use a command", maxScan>>20)
 		}
-		if !continued {
-			if n++; !visit(n, line, more) {
+		if !inLongLine {
+			n++
+			if !visit(n, line, more) {
 				return read, nil
 			}
 		}
-		continued = more
+		inLongLine = more
 	}
 	return read, ctx.Err()
 }
@@ -62,7 +69,9 @@ func (o readOutput) result() Result {
 }
 
 func (b *Box) readFile(ctx context.Context, a *arguments) (output, error) {
-	name, first, limit := a.filled("path"), a.count("offset", 1), a.count("limit", defaultLines)
+	name := a.filled("path")
+	first := a.count("offset", 1)
+	limit := a.count("limit", defaultLines)
 	if a.err != nil {
 		return nil, a.err
 	}
@@ -71,35 +80,43 @@ func (b *Box) readFile(ctx context.Context, a *arguments) (output, error) {
 		return nil, err
 	}
 	defer f.Close()
-	var r readOutput
+
+	var out readOutput
 	var text strings.Builder
-	var total, next int
+	total := 0
+	next := 0 // the first line that did not fit
 	_, err = eachLine(ctx, f, func(n int, line []byte, cut bool) bool {
-		switch total = n; {
-		case n < first || next > 0:
-		case n-first >= limit || text.Len() > 0 && text.Len()+len(line) > maxResult:
+		total = n
+		switch {
+		case n < first || next > 0: // only counted
+		case n-first >= limit, text.Len() > 0 && text.Len()+len(line) > maxResult:
 			next = n
 		default:
 			fmt.Fprintf(&text, "%d|%s\n", n, line)
 			if cut {
-				r.Hint = fmt.Sprintf("Line %d is cut short. ", n)
+				out.Hint = fmt.Sprintf("Line %d is cut short. ", n)
 			}
 		}
 		return true
 	})
-	if err == nil {
-		r.TotalLines = &total
-	} else if next == 0 || ctx.Err() != nil {
+
+	// An error after the wanted lines were read costs only the count.
+	if err != nil && (next == 0 || ctx.Err() != nil) {
 		return nil, cannot("read", name, err)
+	}
+	if err == nil {
+		out.TotalLines = &total
 	}
 	if first > max(total, 1) {
 		return nil, cannot("read", name, fmt.Errorf("offset %d is past its last line, %d", first, total))
 	}
+
 	if next > 0 {
-		r.Hint += fmt.Sprintf("Go on with offset=%d.", next)
+		out.Hint += fmt.Sprintf("Go on with offset=%d.", next)
 	}
-	r.Content, r.Truncated = strings.TrimSuffix(text.String(), "\n"), r.Hint != ""
-	return r, nil
+	out.Content = strings.TrimSuffix(text.String(), "\n")
+	out.Truncated = out.Hint != ""
+	return out, nil
 }
 
 // writeOutput tells of a write, and holds no outside text.
@@ -108,7 +125,8 @@ type writeOutput map[string]any
 func (writeOutput) result() Result { return Result{} }
 
 func (b *Box) writeFile(_ context.Context, a *arguments) (output, error) {
-	name, content := a.filled("path"), a.text("content")
+	name := a.filled("path")
+	content := a.text("content")
 	if a.err != nil {
 		return nil, a.err
 	}
@@ -120,13 +138,17 @@ func (b *Box) writeFile(_ context.Context, a *arguments) (output, error) {
 var patching = make(chan struct{}, 2)
 
 func (b *Box) patch(ctx context.Context, a *arguments) (output, error) {
-	name, old, replacement, all := a.filled("path"), a.text("old_string"), a.text("new_string"), a.flag("replace_all")
+	name := a.filled("path")
+	old := a.text("old_string")
+	replacement := a.text("new_string")
+	all := a.flag("replace_all")
 	if old == "" {
 		a.fail("old_string is empty; use write_file for a new file")
 	}
 	if a.err != nil {
 		return nil, a.err
 	}
+
 	select {
 	case patching <- struct{}{}:
 		defer func() { <-patching }()
@@ -139,15 +161,19 @@ func (b *Box) patch(ctx context.Context, a *arguments) (output, error) {
 		return nil, err
 	}
 	data, err := io.ReadAll(io.LimitReader(f, maxPatched+1))
-	if f.Close(); err != nil {
+	f.Close()
+	if err != nil {
 		return nil, cannot("read", name, err)
 	}
 	text := string(data)
+
 	// read_file shows no carriage returns, so the model cannot quote them.
-	if strings.Contains(text, "\r\n") && !strings.Contains(old+replacement, "\r") &&
-		strings.Count(text, "\n") == strings.Count(text, "\r\n") {
-		old, replacement = strings.ReplaceAll(old, "\n", "\r\n"), strings.ReplaceAll(replacement, "\n", "\r\n")
+	allCRLF := strings.Contains(text, "\r\n") && strings.Count(text, "\n") == strings.Count(text, "\r\n")
+	if allCRLF && !strings.Contains(old+replacement, "\r") {
+		old = strings.ReplaceAll(old, "\n", "\r\n")
+		replacement = strings.ReplaceAll(replacement, "\n", "\r\n")
 	}
+
 	found := strings.Count(text, old)
 	switch {
 	case len(text) > maxPatched || len(text)+found*(len(replacement)-len(old)) > maxPatched:
@@ -157,6 +183,7 @@ func (b *Box) patch(ctx context.Context, a *arguments) (output, error) {
 	case found > 1 && !all:
 		return nil, cannot("patch", name, fmt.Errorf("old_string occurs %d times; quote more of it, or set replace_all", found))
 	}
+
 	path, err := b.save(name, strings.ReplaceAll(text, old, replacement))
 	return writeOutput{"success": true, "path": path, "replacements": found}, err
 }

@@ -57,7 +57,9 @@ func (s MCPServer) Check() error {
 	case s.Timeout < 0:
 		return errors.New("timeout must be above zero")
 	}
-	if u, err := url.Parse(s.URL); s.URL != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
+
+	u, err := url.Parse(s.URL)
+	if s.URL != "" && (err != nil || u.Host == "" || !isWeb(u)) {
 		return errors.New("url must start with http:// or https://")
 	}
 	return nil
@@ -68,7 +70,7 @@ type MCPTool struct {
 	llm.Tool
 	ReadOnly bool // the server's own claim that the tool changes nothing
 
-	remote string
+	remote string // the server's own name for it
 }
 
 // MCP is a connection to one server. It is safe for concurrent use, and
@@ -78,7 +80,7 @@ type MCP struct {
 	server MCPServer
 	tools  []MCPTool
 
-	turn   chan struct{} // a lock on the fields below that a context can give up on
+	lock   chan struct{} // guards the fields below; unlike a mutex, a context can give up on it
 	link   *mcpLink
 	closed bool
 }
@@ -95,22 +97,28 @@ func identifier(name string) string {
 	}, name)
 }
 
-// ConnectMCP starts or calls up a server and lists its tools. ctx bounds only that.
+// ConnectMCP starts or connects to a server, and lists its tools. ctx bounds only that.
 func ConnectMCP(ctx context.Context, name string, server MCPServer) (*MCP, error) {
-	m := &MCP{name: name, server: server, turn: make(chan struct{}, 1)}
-	err := server.Check()
-	if err == nil {
-		ctx, cancel := context.WithTimeout(ctx, connectTimeout)
-		defer cancel()
-		if m.link, err = dialMCP(ctx, server); err == nil {
-			err = m.list(ctx)
-		}
-	}
-	if err != nil {
+	m := &MCP{name: name, server: server, lock: make(chan struct{}, 1)}
+	if err := m.connect(ctx); err != nil {
 		m.Close()
 		return nil, fmt.Errorf("MCP server %s: %w", name, withoutURL(err))
 	}
 	return m, nil
+}
+
+func (m *MCP) connect(ctx context.Context) (err error) {
+	if err := m.server.Check(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+
+	m.link, err = dialMCP(ctx, m.server)
+	if err != nil {
+		return err
+	}
+	return m.list(ctx)
 }
 
 func (m *MCP) list(ctx context.Context) error {
@@ -119,34 +127,50 @@ func (m *MCP) list(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if listed = append(listed, t); len(listed) > maxMCPTools {
+		listed = append(listed, t)
+		if len(listed) > maxMCPTools {
 			return fmt.Errorf("it has over %d tools", maxMCPTools)
 		}
 	}
+
 	// One order, so that prompt caches hit and a clash is settled the same way each time.
 	slices.SortFunc(listed, func(a, b *mcp.Tool) int { return cmp.Compare(a.Name, b.Name) })
 	for _, t := range listed {
-		name := MCPPrefix(m.name) + identifier(t.Name)
-		if _, taken := m.find(name); taken || len(name) > maxToolName {
-			name = fmt.Sprintf("%.*s_%08x", maxToolName-9, name, crc32.ChecksumIEEE([]byte(t.Name)))
-		}
-		schema, ok := t.InputSchema.(map[string]any)
-		if !ok {
-			schema = map[string]any{"type": "object"}
-		}
-		if schema["properties"] == nil { // some providers refuse a schema without
-			schema["properties"] = map[string]any{}
-		}
-		parameters, err := json.Marshal(schema)
-		if err != nil {
+		if err := m.add(t); err != nil {
 			return err
 		}
-		description, _ := clip(t.Description, 4000)
-		m.tools = append(m.tools, MCPTool{
-			Tool:     llm.Tool{Name: name, Description: description, Parameters: parameters},
-			ReadOnly: t.Annotations != nil && t.Annotations.ReadOnlyHint, remote: t.Name,
-		})
 	}
+	return nil
+}
+
+// add gives a server's tool a name and a schema that model providers accept.
+func (m *MCP) add(t *mcp.Tool) error {
+	const maxDescription = 4000
+
+	name := MCPPrefix(m.name) + identifier(t.Name)
+	if _, taken := m.find(name); taken || len(name) > maxToolName {
+		suffix := fmt.Sprintf("_%08x", crc32.ChecksumIEEE([]byte(t.Name)))
+		name = name[:min(len(name), maxToolName-len(suffix))] + suffix
+	}
+
+	schema, ok := t.InputSchema.(map[string]any)
+	if !ok {
+		schema = map[string]any{"type": "object"}
+	}
+	if schema["properties"] == nil { // some providers refuse a schema without
+		schema["properties"] = map[string]any{}
+	}
+	parameters, err := json.Marshal(schema)
+	if err != nil {
+		return err
+	}
+
+	description, _ := clip(t.Description, maxDescription)
+	m.tools = append(m.tools, MCPTool{
+		Tool:     llm.Tool{Name: name, Description: description, Parameters: parameters},
+		ReadOnly: t.Annotations != nil && t.Annotations.ReadOnlyHint,
+		remote:   t.Name,
+	})
 	return nil
 }
 
@@ -172,12 +196,15 @@ func (m *MCP) Call(ctx context.Context, name string, args map[string]any) (strin
 	}
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(m.server.Timeout, mcpTimeout))
 	defer cancel()
+
+	// A call that never left, because the session was lost, goes once more on a new one.
 	var stale *mcpLink
 	for {
 		link, err := m.current(ctx, stale)
 		if err != nil {
 			return "", fmt.Errorf("%w: MCP server %s: %w", ErrNotDelivered, m.name, withoutURL(err))
 		}
+
 		result, sent, err := link.call(ctx, &mcp.CallToolParams{Name: t.remote, Arguments: args})
 		switch {
 		case err == nil:
@@ -204,11 +231,12 @@ func rejected(err error) bool {
 // current gives the link, after replacing it if it is the stale one.
 func (m *MCP) current(ctx context.Context, stale *mcpLink) (_ *mcpLink, err error) {
 	select {
-	case m.turn <- struct{}{}:
-		defer func() { <-m.turn }()
+	case m.lock <- struct{}{}:
+		defer func() { <-m.lock }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
+
 	if m.closed {
 		return nil, errors.New("the connection is closed")
 	}
@@ -224,10 +252,9 @@ func (m *MCP) current(ctx context.Context, stale *mcpLink) (_ *mcpLink, err erro
 
 // Close ends the connection, and a stdio server with all that it started.
 func (m *MCP) Close() {
-	m.turn <- struct{}{}
-	defer func() { <-m.turn }()
+	m.lock <- struct{}{}
+	defer func() { <-m.lock }()
 	m.link.close()
-	m.link, m.closed = nil, true
+	m.link = nil
+	m.closed = true
 }
-
-

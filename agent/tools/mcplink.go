@@ -25,7 +25,7 @@ const (
 
 	maxMCPMessage = 16 << 20
 	writeTimeout  = 30 * time.Second // for a stdio server that has stopped reading
-	farewell      = 2 * time.Second  // for a server to end by itself
+	exitGrace     = 2 * time.Second  // for a server to end by itself
 )
 
 // mcpLink is one session with a server. It watches the wire, because the SDK's
@@ -88,13 +88,14 @@ func dialMCPVersion(ctx context.Context, server MCPServer, version string) (*mcp
 // sentKey finds a call's *atomic.Bool in the context of its HTTP requests.
 type sentKey struct{}
 
-// call errs on the side of sent.
+// call makes one call. sent is false only if the request surely did not reach the server.
 func (l *mcpLink) call(ctx context.Context, params *mcp.CallToolParams) (_ *mcp.CallToolResult, sent bool, _ error) {
 	if l.stdio != nil {
 		before := l.stdio.written.Load()
 		result, err := l.session.CallTool(ctx, params)
 		return result, l.stdio.written.Load() != before, err
 	}
+
 	var left atomic.Bool
 	result, err := l.session.CallTool(context.WithValue(ctx, sentKey{}, &left), params)
 	return result, left.Load(), err
@@ -112,6 +113,7 @@ func (l *mcpLink) close() {
 	if l.stdio != nil {
 		l.stdio.stop()
 	}
+
 	// The SDK waits for calls in flight, which have deadlines of their own.
 	closed := make(chan struct{})
 	go func() {
@@ -120,7 +122,7 @@ func (l *mcpLink) close() {
 	}()
 	select {
 	case <-closed:
-	case <-time.After(farewell):
+	case <-time.After(exitGrace):
 	}
 }
 
@@ -128,7 +130,7 @@ func (l *mcpLink) close() {
 type stdioServer struct {
 	child   *process.Child
 	written atomic.Int64
-	stop    func() (lastWords string)
+	stop    func() (stderrTail string)
 }
 
 func startStdio(server MCPServer) (*stdioServer, error) {
@@ -140,20 +142,25 @@ func startStdio(server MCPServer) (*stdioServer, error) {
 	if err != nil {
 		return nil, err
 	}
-	lastWords := make(chan string, 1)
-	go func() { lastWords <- tail(child.Stderr) }()
-	return &stdioServer{child: child, stop: sync.OnceValue(func() string {
+
+	stderrTail := make(chan string, 1)
+	go func() { stderrTail <- tail(child.Stderr) }()
+
+	// Closing its input asks a server to exit. One that does not is killed.
+	stop := func() string {
 		child.Stdin.Close()
-		impatient := time.AfterFunc(farewell, func() {
+		killer := time.AfterFunc(exitGrace, func() {
 			child.Kill()
 			child.Stderr.Close()
 		})
-		defer impatient.Stop()
+		defer killer.Stop()
 		defer child.Stdout.Close()
 		defer child.Stderr.Close()
+
 		_ = child.Wait()
-		return <-lastWords
-	})}, nil
+		return <-stderrTail
+	}
+	return &stdioServer{child: child, stop: sync.OnceValue(stop)}, nil
 }
 
 func (s *stdioServer) Write(p []byte) (int, error) {
@@ -220,10 +227,13 @@ func (t watchedTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	for name, value := range t.headers {
 		req.Header.Set(name, value)
 	}
+
 	resp, err := t.base.RoundTrip(req)
 	if err != nil {
 		return nil, err
 	}
+
+	// With these, the server has turned the request away before any tool ran.
 	switch resp.StatusCode {
 	case http.StatusTemporaryRedirect, http.StatusPermanentRedirect, http.StatusUnauthorized, http.StatusForbidden,
 		http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusRequestEntityTooLarge, http.StatusTooManyRequests:

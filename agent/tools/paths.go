@@ -21,6 +21,7 @@ func candidates(r *process.Reach, name string) []string {
 	if r.Out == "" || process.Within(filepath.Join(r.Workdir, name), r.Out) {
 		return []string{inWorkdir}
 	}
+
 	inOut := process.RealPath(r.Out + "/" + name)
 	// ../../NAME is how the workdir is named from Out. Reading it from the workdir too
 	// would turn a missing file into a refusal, unless a grant covers that place.
@@ -53,6 +54,7 @@ func openRoot(r *process.Reach, path string, write bool) (root *os.Root, rel str
 	default:
 		return nil, "", refused("it is outside the workdir and sandbox.read")
 	}
+
 	if info, err := os.Lstat(dir); dir == path && (err != nil || !info.IsDir()) {
 		dir = filepath.Dir(dir) // a grant of one file
 	}
@@ -64,15 +66,19 @@ var errNotRegular = refused("it is not a regular file")
 
 // openRegular never waits, as opening a FIFO would.
 func openRegular(root *os.Root, rel string, flags int) (*os.File, error) {
-	if info, err := root.Stat(rel); err == nil && info.IsDir() {
+	info, err := root.Stat(rel)
+	if err == nil && info.IsDir() {
 		return nil, errors.New("it is a folder; list it with search_files")
-	} else if err == nil && !info.Mode().IsRegular() {
+	}
+	if err == nil && !info.Mode().IsRegular() {
 		return nil, errNotRegular
 	}
+
 	f, err := root.OpenFile(rel, flags|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0o666)
 	if err != nil {
 		return nil, err
 	}
+	// A command may have swapped the file since the first look.
 	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
 		f.Close()
 		return nil, errNotRegular
@@ -86,21 +92,28 @@ func (b *Box) open(name string) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	var first error
+
+	var cause error
 	for _, path := range candidates(r, name) {
-		root, rel, err := openRoot(r, path, false)
+		f, err := openToRead(r, path)
 		if err == nil {
-			var f *os.File
-			f, err = openRegular(root, rel, os.O_RDONLY)
-			if root.Close(); err == nil {
-				return f, nil
-			}
+			return f, nil
 		}
-		if first == nil || errors.Is(first, fs.ErrNotExist) {
-			first = err
+		// Any other error says more than that one of the candidates is missing.
+		if cause == nil || errors.Is(cause, fs.ErrNotExist) {
+			cause = err
 		}
 	}
-	return nil, cannot("read", name, first)
+	return nil, cannot("read", name, cause)
+}
+
+func openToRead(r *process.Reach, path string) (*os.File, error) {
+	root, rel, err := openRoot(r, path, false)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	return openRegular(root, rel, os.O_RDONLY)
 }
 
 // save writes a file in place, so that a grant of that one file still holds,
@@ -113,10 +126,12 @@ func (b *Box) save(name, content string) (string, error) {
 	if strings.HasPrefix(name, "~/") || strings.HasPrefix(name, "$") {
 		return "", cannot("write", name, refused("paths are not expanded; use a plain relative path"))
 	}
+
 	path := candidates(r, name)[0]
 	if err := overwrite(r, path, content); err != nil {
 		return "", cannot("write", name, err)
 	}
+
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.written == nil {
@@ -132,6 +147,7 @@ func overwrite(r *process.Reach, path, content string) error {
 		return err
 	}
 	defer root.Close()
+
 	if err := root.MkdirAll(filepath.Dir(rel), 0o777); err != nil {
 		return err
 	}
@@ -139,7 +155,9 @@ func overwrite(r *process.Reach, path, content string) error {
 	if err != nil {
 		return err
 	}
-	if _, err = f.WriteString(content); err == nil {
+
+	_, err = f.WriteString(content)
+	if err == nil {
 		err = f.Truncate(int64(len(content)))
 	}
 	return errors.Join(err, f.Close())

@@ -57,58 +57,77 @@ type search struct {
 }
 
 func (b *Box) searchFiles(ctx context.Context, a *arguments) (output, error) {
-	pattern, name := a.text("pattern"), cmp.Or(a.optional("path"), ".")
+	pattern := a.text("pattern")
+	name := cmp.Or(a.optional("path"), ".")
+	s := newSearch(pattern, a)
+	if a.err != nil {
+		return nil, a.err
+	}
+
+	var err error
+	s.reach, err = b.prepare(false)
+	if err != nil {
+		return nil, err
+	}
+	bounded, cancel := context.WithTimeout(ctx, searchTimeout)
+	defer cancel()
+
+	var cause error
+	searched := false
+	for _, path := range candidates(s.reach, name) {
+		for _, top := range s.tops(path) {
+			err := s.walk(bounded, top)
+			if err == nil {
+				searched = true
+			} else if cause == nil || errors.Is(cause, fs.ErrNotExist) {
+				cause = err
+			}
+		}
+	}
+	if !searched {
+		return nil, cannot("search", name, cause)
+	}
+	return s.searchOutput, ctx.Err()
+}
+
+// newSearch compiles a call's patterns. It leaves their faults in a.
+func newSearch(pattern string, a *arguments) *search {
 	s := &search{seen: map[string]bool{}}
 	globs := []string{a.optional("file_glob")}
 	switch a.optional("target") {
 	case "files":
 		globs = append(globs, pattern)
 	case "content", "":
-		var err error
-		if s.lines, err = regexp.Compile(pattern); err != nil {
+		lines, err := regexp.Compile(pattern)
+		if err != nil {
 			a.fail("pattern: %w; escape special characters with a backslash", err)
 		}
+		s.lines = lines
 	default:
 		a.fail(`target must be "content" or "files"`)
 	}
-	for _, glob := range slices.DeleteFunc(globs, func(g string) bool { return g == "" }) {
-		re, err := compileGlob(glob)
-		if s.globs = append(s.globs, re); err != nil {
+
+	for _, glob := range globs {
+		if glob == "" {
+			continue
+		}
+		compiled, err := compileGlob(glob)
+		if err != nil {
 			a.fail("%q is not a glob such as *.csv", glob)
 		}
+		s.globs = append(s.globs, compiled)
 	}
-	if a.err != nil {
-		return nil, a.err
-	}
-	var err error
-	if s.reach, err = b.prepare(false); err != nil {
-		return nil, err
-	}
-	bounded, cancel := context.WithTimeout(ctx, searchTimeout)
-	defer cancel()
-	searched := false
-	for _, path := range candidates(s.reach, name) {
-		for _, top := range s.tops(path) {
-			if failure := s.walk(bounded, top); failure == nil {
-				searched = true
-			} else if err == nil || errors.Is(err, fs.ErrNotExist) {
-				err = failure
-			}
-		}
-	}
-	if !searched {
-		return nil, cannot("search", name, err)
-	}
-	return s.searchOutput, ctx.Err()
+	return s
 }
 
-// tops is the path itself, unless it was granted entry by entry to leave out the home.
+// tops returns the folders to walk for a path. That is the path itself, unless it
+// holds the home and so was granted entry by entry.
 func (s *search) tops(path string) (tops []string) {
 	split := false
 	for _, g := range s.reach.Grants {
 		if process.Within(s.reach.Home, path) && process.Within(g.Path, path) {
 			tops = append(tops, g.Path)
-			split = split || !g.Write && g.Path != s.reach.Workdir && filepath.Dir(g.Path) == path
+			split = split || (!g.Write && g.Path != s.reach.Workdir && filepath.Dir(g.Path) == path)
 		}
 	}
 	if !split {
@@ -127,38 +146,46 @@ func (s *search) walk(ctx context.Context, top string) error {
 	if _, err := root.Stat(from); err != nil {
 		return err
 	}
+
 	return fs.WalkDir(root.FS(), from, func(rel string, entry fs.DirEntry, err error) error {
-		if s.visited++; s.Truncated || s.visited > maxVisited || s.read > maxScan || ctx.Err() != nil {
+		s.visited++
+		if s.Truncated || s.visited > maxVisited || s.read > maxScan || ctx.Err() != nil {
 			s.Truncated = true
 			return fs.SkipAll
 		}
 		if err != nil {
 			return nil // an unreadable folder hides only itself
 		}
+
 		path := filepath.Join(root.Name(), rel)
 		if entry.IsDir() && rel != from && (entry.Name() == ".git" || path == filepath.Dir(s.reach.Out)) {
 			return fs.SkipDir
 		}
+
 		name := relative(path, s.reach.Out, s.reach.Workdir)
 		misses := func(glob *regexp.Regexp) bool { return !glob.MatchString(name) }
 		if !entry.Type().IsRegular() || s.seen[name] || slices.ContainsFunc(s.globs, misses) {
 			return nil
 		}
-		if s.seen[name] = true; s.lines != nil {
+
+		s.seen[name] = true
+		if s.lines != nil {
 			s.grep(ctx, root, rel, name)
-		} else if s.room() {
+		} else if s.countHit() {
 			s.Files = append(s.Files, name)
 		}
 		return nil
 	})
 }
 
-// room counts one more find, if it fits.
-func (s *search) room() bool {
-	if s.Truncated = s.Total == maxMatches; !s.Truncated {
-		s.Total++
+// countHit counts one more file or line, and reports whether there is room for it.
+func (s *search) countHit() bool {
+	s.Truncated = s.Total == maxMatches
+	if s.Truncated {
+		return false
 	}
-	return !s.Truncated
+	s.Total++
+	return true
 }
 
 func (s *search) grep(ctx context.Context, root *os.Root, rel, name string) {
@@ -167,8 +194,9 @@ func (s *search) grep(ctx context.Context, root *os.Root, rel, name string) {
 		return
 	}
 	defer f.Close()
+
 	read, err := eachLine(ctx, f, func(n int, line []byte, _ bool) bool {
-		if at := s.lines.FindIndex(line); at != nil && s.room() {
+		if at := s.lines.FindIndex(line); at != nil && s.countHit() {
 			from := max(0, min(at[0]-matchWidth/4, len(line)-matchWidth))
 			shown := line[from:min(from+matchWidth, len(line))]
 			s.Matches = append(s.Matches, match{name, n, strings.ToValidUTF8(string(shown), "")})
@@ -176,7 +204,7 @@ func (s *search) grep(ctx context.Context, root *os.Root, rel, name string) {
 		return !s.Truncated
 	})
 	s.read += read
-	s.Truncated = s.Truncated || err != nil && !errors.Is(err, errBinary)
+	s.Truncated = s.Truncated || (err != nil && !errors.Is(err, errBinary))
 }
 
 // compileGlob matches the end of a path, ignoring case. It knows *, **, ?,
@@ -186,6 +214,7 @@ func compileGlob(glob string) (*regexp.Regexp, error) {
 	if !strings.ContainsAny(glob, "*?[{/") {
 		glob = "*" + glob + "*"
 	}
+
 	pairs := []string{"**/", "(?:.*/)?", "**", ".*", "*", "[^/]*", "?", "[^/]", "[!", "[^", "{", "(?:", "}", ")"}
 	if strings.Contains(glob, "{") {
 		pairs = append(pairs, ",", "|")

@@ -41,7 +41,8 @@ func (o commandOutput) result() Result {
 }
 
 func (b *Box) terminal(ctx context.Context, a *arguments) (output, error) {
-	line, seconds := a.filled("command"), a.count("timeout", terminalTimeout)
+	line := a.filled("command")
+	seconds := a.count("timeout", terminalTimeout)
 	if a.err != nil {
 		return nil, a.err
 	}
@@ -96,16 +97,25 @@ func (b *Box) run(ctx context.Context, seconds int, stdin []byte, argv ...string
 	if err != nil {
 		return process.Result{ExitCode: -1}, err
 	}
-	run, env := process.Run, process.BareEnv()
+
+	run := process.Run
+	env := process.BareEnv()
 	if b.session != nil {
 		// The session brings its own PATH, and the user's home is out of reach.
 		env = slices.DeleteFunc(env, func(pair string) bool { return strings.HasPrefix(pair, "PATH=") })
-		run, env = b.session.Run, append(env, "HOME="+b.temp)
+		env = append(env, "HOME="+b.temp)
+		run = b.session.Run
 	}
-	env = append(env, "TMPDIR="+b.temp, "TERM=dumb", "NIGHTJAR_WORKDIR="+reach.Workdir, "NIGHTJAR_OUT="+start(reach))
+	env = append(env, "TMPDIR="+b.temp, "TERM=dumb", "NIGHTJAR_WORKDIR="+reach.Workdir, "NIGHTJAR_OUT="+startDir(reach))
+
 	return run(ctx, process.Command{
-		Argv: argv, Dir: start(reach), Env: append(env, b.config.Env...), Stdin: stdin,
-		Timeout: time.Duration(seconds) * time.Second, MaxOutput: maxResult, MergeStderr: true,
+		Argv:        argv,
+		Dir:         startDir(reach),
+		Env:         append(env, b.config.Env...),
+		Stdin:       stdin,
+		Timeout:     time.Duration(seconds) * time.Second,
+		MaxOutput:   maxResult,
+		MergeStderr: true,
 	})
 }
 
@@ -116,12 +126,14 @@ func (b *Box) prepareCommands() error {
 	if b.temp != "" {
 		return nil
 	}
+
 	temp, err := os.MkdirTemp(process.RealPath(os.TempDir()), "nightjar-")
 	if err != nil {
 		return fmt.Errorf("make a temporary folder: %w", err)
 	}
 	reach := *b.reach
 	reach.Grants = append(slices.Clip(reach.Grants), process.Grant{Path: temp, Write: true})
+
 	info, err := os.Stat(temp)
 	if err == nil && !b.config.Unconfined {
 		b.session, err = process.Confine(&reach)
@@ -130,6 +142,9 @@ func (b *Box) prepareCommands() error {
 		_ = os.Remove(temp)
 		return err
 	}
-	b.reach, b.temp, b.began = &reach, temp, info.ModTime()
+
+	b.reach = &reach
+	b.temp = temp
+	b.began = info.ModTime()
 	return nil
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -22,15 +23,8 @@ func doctorCommand(a *app) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, stop := interruptible(cmd.Context())
 			defer stop()
-			var results []doctor.Result
-			if err := a.load(inspect); err != nil {
-				results = doctor.Settings(config.Name, doctor.Fail, err.Error())
-			} else {
-				if a.config.Unset != nil {
-					results = doctor.Settings(config.Name, doctor.Fail, a.config.Unset.Error())
-				}
-				results = slices.Concat(results, doctor.Settings(config.Name, doctor.Warn, strings.Join(a.config.Warnings, "\n")), doctor.Examine(ctx, a.config.Scheduler))
-			}
+
+			results := a.examine(ctx)
 			if ctx.Err() != nil {
 				return errSilent
 			}
@@ -44,19 +38,37 @@ func (a *app) printChecks(results []doctor.Result) (failed error) {
 		if r.Status == doctor.Fail {
 			failed = errSilent
 		}
-		if a.json {
-			if err := a.emit(r); err != nil {
-				return err
-			}
+		if !a.json {
+			a.printCheck(r)
 			continue
 		}
-		if r.Subject != "" && r.Check != "settings" { // those messages begin with their file
-			r.Detail = r.Subject + ": " + r.Detail
-		}
-		a.printf("%-4s  %-8s  %s\n", r.Status, r.Check, r.Detail)
-		if r.Repair != "" {
-			a.printf("%16sRepair: %s\n", "", r.Repair)
+		if err := a.emit(r); err != nil {
+			return err
 		}
 	}
 	return failed
+}
+
+func (a *app) printCheck(r doctor.Result) {
+	if r.Subject != "" && r.Check != "settings" { // those messages begin with their file
+		r.Detail = r.Subject + ": " + r.Detail
+	}
+	a.printf("%-4s  %-8s  %s\n", r.Status, r.Check, r.Detail)
+	if r.Repair != "" {
+		a.printf("%16sRepair: %s\n", "", r.Repair)
+	}
+}
+
+// examine reports the faults of the settings, and if they load, runs every check.
+func (a *app) examine(ctx context.Context) []doctor.Result {
+	if err := a.load(inspect); err != nil {
+		return doctor.Settings(config.Name, doctor.Fail, err.Error())
+	}
+
+	var results []doctor.Result
+	if a.config.Unset != nil {
+		results = doctor.Settings(config.Name, doctor.Fail, a.config.Unset.Error())
+	}
+	warnings := doctor.Settings(config.Name, doctor.Warn, strings.Join(a.config.Warnings, "\n"))
+	return slices.Concat(results, warnings, doctor.Examine(ctx, a.config.Scheduler))
 }

@@ -23,16 +23,19 @@ const (
 // confined calls spawn on a thread that has confined itself and then ends, so
 // that each command is alone in its Landlock domain, below the keeper. While
 // that thread lasts, the filter keeps the command from signalling or tracing it.
-func (j *job) confined(ruleset int, spawn func() error) error {
+func (c *command) confined(ruleset int, spawn func() error) error {
 	done := make(chan error)
 	go func() {
 		runtime.LockOSThread() // never unlocked: the thread dies with this goroutine
-		listener, err := restrictThread(ruleset, program(j.Filter))
-		if j.reply.Unconfinable = err != nil; err == nil {
-			j.fds[onNotice].Fd = int32(listener)
-			err = spawn()
+		listener, err := restrictThread(ruleset, program(c.Filter))
+		if err != nil {
+			c.reply.Unconfinable = true
+			done <- err
+			return
 		}
-		done <- err
+
+		c.fds[onNotice].Fd = int32(listener)
+		done <- spawn()
 	}()
 	return <-done
 }
@@ -53,6 +56,7 @@ func program(packed []byte) []syscall.SockFilter {
 	return steps
 }
 
+// restrictThread confines the calling thread. The filter's questions arrive on listener.
 func restrictThread(ruleset int, steps []syscall.SockFilter) (listener int, err error) {
 	if _, _, errno := syscall.RawSyscall6(syscall.SYS_PRCTL, setNoNewPrivs, 1, 0, 0, 0, 0); errno != 0 {
 		return -1, errno
@@ -63,6 +67,7 @@ func restrictThread(ruleset int, steps []syscall.SockFilter) (listener int, err 
 	if _, _, errno := syscall.RawSyscall(sysLandlockRestrictSelf, uintptr(ruleset), 0, 0); errno != 0 {
 		return -1, errno
 	}
+
 	prog := syscall.SockFprog{Len: uint16(len(steps)), Filter: unsafe.SliceData(steps)}
 	fd, _, errno := syscall.RawSyscall(sysSeccomp, setModeFilter, newListener|waitKillable, uintptr(unsafe.Pointer(&prog)))
 	if errno == syscall.EINVAL { // before Linux 5.19
@@ -82,8 +87,9 @@ func dropCapabilities() syscall.Errno {
 	var held capabilities
 	_, _, errno := syscall.RawSyscall(syscall.SYS_CAPGET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&held)), 0)
 	if errno != 0 || held[0].permitted|held[1].permitted == 0 {
-		return errno // with nothing to drop, spare a hardened unit the call below
+		return errno // with nothing to drop, skip capset, which a hardened systemd unit may forbid
 	}
+
 	keep := held[0].effective & capDACOverride
 	kept := capabilities{{effective: keep, permitted: keep}}
 	_, _, errno = syscall.RawSyscall(syscall.SYS_CAPSET, uintptr(unsafe.Pointer(&header)), uintptr(unsafe.Pointer(&kept)), 0)

@@ -4,9 +4,9 @@ package keeper
 
 import "syscall"
 
-func (j *job) confined(int, func() error) error {
-	j.reply.Unconfinable = true
+func (c *command) confined(int, func() error) error {
+	c.reply.Unconfinable = true
 	return syscall.ENOSYS
 }
 
-func (j *job) answerNotice(int) {}
+func (c *command) answerNotice(int) {}

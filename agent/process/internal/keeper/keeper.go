@@ -5,7 +5,7 @@
 // Go initialises packages in import-path order as soon as their imports are
 // ready. This one takes over before os, and so before any package that could
 // have a side effect, as long as it needs neither os nor unicode. That rules
-// out strings, bytes, fmt, encoding/binary and x/sys/syscall.
+// out strings, bytes, fmt, encoding/binary and x/sys/unix.
 package keeper
 
 import (
@@ -24,9 +24,11 @@ func init() {
 	if _, ok := syscall.Getenv(Marker); !ok {
 		return
 	}
+
 	// A set-id program that embeds us must not run commands for its caller.
 	if syscall.Getuid() == syscall.Geteuid() && syscall.Getgid() == syscall.Getegid() {
-		// Off the main goroutine: init ties that to its thread, so each preemption is two hand-overs.
+		// During init the main goroutine is locked to its thread, which makes every
+		// preemption slow, so another goroutine serves.
 		done := make(chan struct{})
 		go func() {
 			defer close(done)
@@ -42,11 +44,13 @@ func serve() {
 	becomeKeeper()
 	scratch := make([]byte, 64<<10)
 	for {
-		poll([]pollFD{{Fd: control, Events: readable}}, brief) // in a burst, the next request is on its way
+		// In a burst the next request comes within this cheap wait, and the read below does not block.
+		poll([]pollFD{{Fd: control, Events: readable}}, brief)
 		req, files, err := receive(scratch)
 		if err != nil {
 			return
 		}
+
 		reply := run(req, files, scratch)
 		if send(reply) != nil || reply.Last {
 			return
@@ -64,6 +68,7 @@ func receive(scratch []byte) (*Request, []int, error) {
 	if err != nil || n != 4 {
 		return nil, nil, errFrame
 	}
+
 	var files []int
 	if messages, _ := syscall.ParseSocketControlMessage(oob[:oobn]); len(messages) > 0 {
 		files, _ = syscall.ParseUnixRights(&messages[0])
@@ -71,6 +76,7 @@ func receive(scratch []byte) (*Request, []int, error) {
 	for _, fd := range files {
 		syscall.CloseOnExec(fd)
 	}
+
 	body := make([]byte, littleEndian(scratch[:4]))
 	for rest := body; len(rest) > 0; {
 		n, err := syscall.Read(control, rest)
@@ -82,6 +88,7 @@ func receive(scratch []byte) (*Request, []int, error) {
 		}
 		rest = rest[n:]
 	}
+
 	req, err := decodeRequest(body)
 	return req, files, err
 }
@@ -106,9 +113,13 @@ type pollFD struct {
 	Events, Revents int16
 }
 
-const readable, writable = 0x1, 0x4
+// POLLIN and POLLOUT.
+const (
+	readable = 0x1
+	writable = 0x4
+)
 
-// brief is the longest wait that poll hides from the runtime.
+// brief is the longest wait that poll makes without telling Go's scheduler.
 const brief = 20 * time.Millisecond
 
 func closeAll(fds ...int) {

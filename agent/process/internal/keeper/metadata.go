@@ -66,12 +66,14 @@ func (c change) perform(n *notice, listener int, writable []string) error {
 		return syscall.EPERM
 	}
 	defer closeAll(memory)
+
 	file, args, err := c.open(n, memory)
 	if err != nil {
 		return err
 	}
 	defer closeAll(file)
-	// If the caller is still waiting, its id named no other process above.
+
+	// A caller that is still waiting is alive, so its process id was not reused meanwhile.
 	if ioctl(listener, noticeValid, unsafe.Pointer(&n.id)) != nil || !liesIn(file, writable) {
 		return syscall.EPERM
 	}
@@ -80,33 +82,42 @@ func (c change) perform(n *notice, listener int, writable []string) error {
 
 // open finds the file as the caller would have.
 func (c change) open(n *notice, memory int) (file int, args []uint64, err error) {
-	folder, address, args := int32(atCWD), n.args[0], n.args[1:]
+	folder := int32(atCWD)
+	address := n.args[0] // of the path, in the caller's memory
+	args = n.args[1:]
 	var flags uint64
 	switch c.names {
 	case byLink:
 		flags = atNoFollow
 	case byDescriptor:
-		folder, address = int32(n.args[0]), 0
+		folder = int32(n.args[0])
+		address = 0
 	case byFolderAndPath:
-		folder, address, args = int32(n.args[0]), n.args[1], n.args[2:]
+		folder = int32(n.args[0])
+		address = n.args[1]
+		args = n.args[2:]
 	}
 	if c.flags != 0 {
 		flags = n.args[c.flags]
 	}
+
 	proc := procPath(int(n.pid), "")
 	base := proc + "cwd"
 	if folder != atCWD {
 		base = proc + "fd/" + strconv.Itoa(int(folder))
 	}
+
 	var path string
 	if address != 0 || folder == atCWD {
-		if path, err = readString(memory, address); err != nil {
+		path, err = readString(memory, address)
+		if err != nil {
 			return -1, nil, err
 		}
 		if path == "" && flags&atEmptyPath == 0 {
 			return -1, nil, syscall.ENOENT
 		}
 	}
+
 	how := openPath | syscall.O_CLOEXEC
 	if path != "" && flags&atNoFollow != 0 {
 		how |= syscall.O_NOFOLLOW
@@ -140,6 +151,7 @@ func under(path, dir string) bool { return len(path) > len(dir) && path[:len(dir
 
 func viaProc(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
 
+// liesIn reports whether an open file is one of the roots, or below one.
 func liesIn(file int, roots []string) bool {
 	buf := make([]byte, syscall.PathMax)
 	n, err := syscall.Readlink(viaProc(file), buf)
@@ -150,12 +162,16 @@ func liesIn(file int, roots []string) bool {
 	if !slices.ContainsFunc(roots, func(root string) bool { return path == root || under(path, root) }) {
 		return false
 	}
+
 	// The same path may name another file in another mount namespace.
 	var opened, named syscall.Stat_t
 	if syscall.Fstat(file, &opened) != nil {
 		return false
 	}
-	return opened.Nlink == 0 || syscall.Lstat(path, &named) == nil && named.Dev == opened.Dev && named.Ino == opened.Ino
+	if opened.Nlink == 0 {
+		return true // it is deleted, so there is no name to compare
+	}
+	return syscall.Lstat(path, &named) == nil && named.Dev == opened.Dev && named.Ino == opened.Ino
 }
 
 func setMode(_, file int, args []uint64) error {
@@ -163,6 +179,7 @@ func setMode(_, file int, args []uint64) error {
 	if err := syscall.Fstat(file, &stat); err != nil {
 		return err
 	}
+
 	mode := uint32(args[0]) & 0o7777
 	switch kind := stat.Mode & syscall.S_IFMT; {
 	case kind == syscall.S_IFLNK:
@@ -188,6 +205,7 @@ func setTimes(unit int64) func(int, int, []uint64) error {
 		if args[0] == 0 {
 			return syscall.UtimesNano(viaProc(file), []syscall.Timespec{{Nsec: timeNow}, {Nsec: timeNow}})
 		}
+
 		size := 16
 		if unit == 0 {
 			size = 8
@@ -196,6 +214,7 @@ func setTimes(unit int64) func(int, int, []uint64) error {
 		if n, _ := syscall.Pread(memory, raw, int64(args[0])); n != len(raw) {
 			return syscall.EFAULT
 		}
+
 		times := make([]syscall.Timespec, 2)
 		for i := range times {
 			times[i].Sec = littleEndian(raw[i*size:][:8])

@@ -44,18 +44,23 @@ func ioctl(fd int, request uintptr, arg unsafe.Pointer) error {
 // answerNotice judges one waiting call. A process id lies in a register, so
 // that call may go ahead. A path lies in memory that the command could rewrite
 // after our look, so we make that change ourselves.
-func (j *job) answerNotice(listener int) {
+func (c *command) answerNotice(listener int) {
 	var n notice
 	if ioctl(listener, noticeReceive, unsafe.Pointer(&n)) != nil {
 		return // the caller died or was interrupted
 	}
+
 	a := answer{id: n.id}
 	var err error
-	if c, ok := changes()[n.call]; ok {
-		err = c.perform(&n, listener, j.Writable)
-	} else if err = checkTarget(&n); err == nil {
-		a.flags = goAhead
+	if change, ok := changes()[n.call]; ok {
+		err = change.perform(&n, listener, c.Writable)
+	} else {
+		err = checkTarget(&n)
+		if err == nil {
+			a.flags = goAhead
+		}
 	}
+
 	if err != nil {
 		errno := syscall.EPERM
 		errors.As(err, &errno)
@@ -66,10 +71,12 @@ func (j *job) answerNotice(listener int) {
 
 // checkTarget lets a call through only if it aims at our own descendants.
 func checkTarget(n *notice) error {
-	target, self := int(int32(n.args[0])), syscall.Getpid()
+	self := syscall.Getpid()
+	target := int(int32(n.args[0]))
 	if n.call == syscall.SYS_SETPRIORITY || n.call == syscall.SYS_IOPRIO_SET {
 		target = int(int32(n.args[1]))
 	}
+
 	switch {
 	case target > 0 && descends(target, self):
 		return nil
@@ -83,7 +90,8 @@ func checkTarget(n *notice) error {
 
 func descends(pid, ancestor int) bool {
 	for depth := 0; pid > 1 && depth < 4096; depth++ {
-		if pid = parent(pid); pid == ancestor {
+		pid = parent(pid)
+		if pid == ancestor {
 			return true
 		}
 	}
@@ -95,6 +103,6 @@ func descends(pid, ancestor int) bool {
 func hasGroup(pid, group int) bool {
 	return slices.ContainsFunc(children(pid), func(child int) bool {
 		got, err := syscall.Getpgid(child)
-		return err == nil && got == group || hasGroup(child, group)
+		return (err == nil && got == group) || hasGroup(child, group)
 	})
 }

@@ -14,9 +14,12 @@ type capped struct {
 
 func (c *capped) write(p []byte) {
 	c.total += int64(len(p))
+
 	n := min(len(p), c.limit/2-len(c.head))
 	c.head = append(c.head, p[:n]...)
 	c.tail = append(c.tail, p[n:]...)
+
+	// The tail is trimmed only when it has doubled, so that few bytes are copied.
 	if keep := c.limit - c.limit/2; len(c.tail) > 2*keep {
 		c.tail = append(c.tail[:0], c.tail[len(c.tail)-keep:]...)
 	}
@@ -29,6 +32,7 @@ func (c *capped) bytes() []byte {
 	if !c.truncated() {
 		return append(c.head, c.tail...)
 	}
+
 	head := c.head
 	mark := []byte("\n[... cut: " + strconv.FormatInt(c.total, 10) + " bytes in all ...]\n")
 	if len(head) >= 2*len(mark) {

@@ -43,8 +43,8 @@ func poll(fds []pollFD, wait time.Duration) int {
 	var n uintptr
 	var errno syscall.Errno
 	if wait <= brief {
-		// Told of a wait, the runtime hands its work to another thread and back, which
-		// is a third of a keeper's cost in a burst. We have no other goroutine to run.
+		// Syscall6 makes Go's scheduler switch threads, which is a third of a keeper's
+		// cost in a burst. No other goroutine needs to run meanwhile.
 		n, _, errno = syscall.RawSyscall6(syscall.SYS_PPOLL, uintptr(unsafe.Pointer(&fds[0])), uintptr(len(fds)), uintptr(unsafe.Pointer(&timeout)), 0, 0, 0)
 	} else {
 		n, _, errno = syscall.Syscall6(syscall.SYS_PPOLL, uintptr(unsafe.Pointer(&fds[0])), uintptr(len(fds)), uintptr(unsafe.Pointer(&timeout)), 0, 0, 0)
@@ -58,14 +58,17 @@ func poll(fds []pollFD, wait time.Duration) int {
 // children prefers the kernel's own list, which is quick and also names
 // processes that hidepid hides.
 func children(pid int) (pids []int) {
-	tasks, listed := procPath(pid, "task"), false
+	tasks := procPath(pid, "task")
+	listed := false
 	for _, tid := range numbersIn(tasks) {
 		list, ok := readSmall(tasks + "/" + strconv.Itoa(tid) + "/children")
-		pids, listed = append(pids, numbers(words(list))...), listed || ok
+		pids = append(pids, numbers(words(list))...)
+		listed = listed || ok
 	}
 	if listed {
 		return pids
 	}
+
 	for _, other := range numbersIn("/proc") {
 		if parent(other) == pid {
 			pids = append(pids, other)
@@ -93,7 +96,8 @@ func words(text []byte) (found []string) {
 		end := slices.Index(text, ' ')
 		if end < 0 {
 			return append(found, string(text))
-		} else if end > 0 {
+		}
+		if end > 0 {
 			found = append(found, string(text[:end]))
 		}
 		text = text[end+1:]
@@ -105,7 +109,8 @@ func words(text []byte) (found []string) {
 // not have been reaped yet, so that its id is still its own.
 func KillSession(keeper int) {
 	for _, pid := range numbersIn("/proc") {
-		if session, _, errno := syscall.RawSyscall(syscall.SYS_GETSID, uintptr(pid), 0, 0); errno != 0 || int(session) != keeper {
+		session, _, errno := syscall.RawSyscall(syscall.SYS_GETSID, uintptr(pid), 0, 0)
+		if errno != 0 || int(session) != keeper {
 			continue
 		}
 		if group, err := syscall.Getpgid(pid); err == nil && group > 1 {
@@ -122,6 +127,7 @@ func readSmall(path string) ([]byte, bool) {
 		return nil, false
 	}
 	defer closeAll(fd)
+
 	var text []byte
 	for buf := make([]byte, 4096); ; {
 		n, _ := syscall.Read(fd, buf)
@@ -139,6 +145,7 @@ func numbersIn(dir string) []int {
 		return nil
 	}
 	defer closeAll(fd)
+
 	var names []string
 	for buf := make([]byte, 4096); ; {
 		n, _ := syscall.ReadDirent(fd, buf)

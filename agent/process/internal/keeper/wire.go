@@ -43,7 +43,7 @@ const (
 
 var errFrame = errors.New("broken message between a keeper and its owner")
 
-// fields lists what travels, once for both directions. The usual encodings
+// fields lists what is sent, for encoding and decoding alike. The usual encodings
 // import os, which this package must not.
 func (r *Request) fields() []any {
 	return []any{&r.Path, &r.Dir, &r.Argv, &r.Env, &r.Stdin, (*int64)(&r.Timeout), &r.MaxOutput,
@@ -78,6 +78,8 @@ func ReadReply(from io.Reader) (*Reply, error) {
 	return r, decode(body, r.fields())
 }
 
+// encode writes a frame: four bytes of length, and then the fields. A number takes
+// eight bytes, and a text or a list follows its length.
 func encode(fields []any) []byte {
 	b := make([]byte, 4, 1024)
 	for _, field := range fields {
@@ -103,6 +105,7 @@ func encode(fields []any) []byte {
 			}
 		}
 	}
+
 	copy(b[:4], appendNumber(nil, int64(len(b)-4)))
 	return b
 }
@@ -139,10 +142,12 @@ func decode(b []byte, fields []any) (err error) {
 		if n := number(); n < 0 || n > int64(len(b)) {
 			err = errFrame
 		} else if n > 0 {
-			s, b = b[:n:n], b[n:]
+			s = b[:n:n]
+			b = b[n:]
 		}
 		return s
 	}
+
 	for _, field := range fields {
 		switch v := field.(type) {
 		case *bool:

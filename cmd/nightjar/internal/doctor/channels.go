@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -20,8 +19,9 @@ import (
 
 func (e *exam) channels(ctx context.Context) []Result {
 	if len(e.cfg.Channels) == 0 {
-		return []Result{{"channels", "", OK, "none is set", ""}}
+		return []Result{passed("channels", "", "none is set")}
 	}
+
 	var checks []check
 	for _, name := range slices.Sorted(maps.Keys(e.cfg.Channels)) {
 		checks = append(checks, func(ctx context.Context) []Result {
@@ -29,7 +29,7 @@ func (e *exam) channels(ctx context.Context) []Result {
 			if err != nil {
 				return []Result{Fault("channels", name, Fail, err.Error(), "mend it under channels in config.yaml")}
 			}
-			return []Result{{"channels", name, OK, detail, ""}}
+			return []Result{passed("channels", name, detail)}
 		})
 	}
 	return together(ctx, checks...)
@@ -40,23 +40,12 @@ func (e *exam) channel(ctx context.Context, c channel.Config) (string, error) {
 	if err := c.Check(e.getenv); err != nil {
 		return "", err
 	}
-	inHome := func(path string) string {
-		if filepath.IsAbs(path) {
-			return path
-		}
-		return filepath.Join(e.cfg.Home, path)
-	}
+
 	switch c.Type {
 	case "file":
-		return "can be written", writable(inHome(c.Path))
+		return "can be written", writable(e.inHome(c.Path))
 	case "command":
-		// Only a program that is named by a plain path can be told from a shell's own words.
-		if program, _, _ := strings.Cut(strings.TrimSpace(c.Command[0]), " "); strings.Contains(program, "/") && !strings.ContainsAny(program, `$~"'=(<>;`) {
-			if _, err := exec.LookPath(inHome(program)); err != nil {
-				return "", fmt.Errorf("%s cannot be run; put it there, and chmod +x it", program)
-			}
-		}
-		return "is set; its command was not run", nil
+		return "is set; its command was not run", e.findProgram(c.Command[0])
 	case "email":
 		port := 587
 		if c.TLS == "tls" {
@@ -64,11 +53,38 @@ func (e *exam) channel(ctx context.Context, c channel.Config) (string, error) {
 		}
 		return connect(ctx, net.JoinHostPort(c.Host, strconv.Itoa(cmp.Or(c.Port, port))))
 	}
-	address, _, _ := strings.Cut(cmp.Or(c.URL, strings.TrimSpace(e.getenv(c.URLEnv)), c.BaseURL), "{{")
+
+	address := cmp.Or(c.URL, strings.TrimSpace(e.getenv(c.URLEnv)), c.BaseURL)
 	if address == "" {
 		return "has its token; the service was not called", nil
 	}
-	u, err := url.Parse(address)
+	return connectToURL(ctx, address)
+}
+
+func (e *exam) inHome(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(e.cfg.Home, path)
+}
+
+// findProgram looks for a command's program if it is named by a plain path. Any
+// other first word could be the shell's own.
+func (e *exam) findProgram(command string) error {
+	program, _, _ := strings.Cut(strings.TrimSpace(command), " ")
+	if !strings.Contains(program, "/") || strings.ContainsAny(program, `$~"'=(<>;`) {
+		return nil
+	}
+	if !runnable(e.inHome(program)) {
+		return fmt.Errorf("%s cannot be run; put it there, and chmod +x it", program)
+	}
+	return nil
+}
+
+// connectToURL connects to the host of an address, which may hold templates, and sends nothing.
+func connectToURL(ctx context.Context, address string) (string, error) {
+	fixed, _, _ := strings.Cut(address, "{{")
+	u, err := url.Parse(fixed)
 	if err != nil || u.Hostname() == "" {
 		return "", errors.New("its address is no URL; write one that starts with https://")
 	}
@@ -79,7 +95,7 @@ func (e *exam) channel(ctx context.Context, c channel.Config) (string, error) {
 }
 
 func connect(ctx context.Context, address string) (string, error) {
-	conn, err := (&net.Dialer{Timeout: patience}).DialContext(ctx, "tcp", address)
+	conn, err := (&net.Dialer{Timeout: checkTimeout}).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return "", fmt.Errorf("%w; check its address, and that the server is running", err)
 	}

@@ -19,8 +19,8 @@ const (
 	Fail = "fail"
 )
 
-// patience bounds each call of something outside.
-const patience = 20 * time.Second
+// checkTimeout bounds each call of something outside.
+const checkTimeout = 20 * time.Second
 
 // Result is the outcome of one check on one subject.
 type Result struct {
@@ -39,7 +39,8 @@ func passed(check, subject, detail string) Result {
 // no repair gets the given one.
 func Fault(check, subject, status, message, repair string) Result {
 	if i := strings.LastIndex(message, "; "); i > 0 {
-		message, repair = message[:i], message[i+2:]
+		repair = message[i+2:]
+		message = message[:i]
 	}
 	return Result{check, subject, status, message, repair}
 }
@@ -52,6 +53,7 @@ func Settings(subject, status, message string) (results []Result) {
 	return results
 }
 
+// exam is one examination of a home. Its methods are the checks.
 type exam struct {
 	*scheduler.Scheduler
 	cfg  scheduler.Config
@@ -62,17 +64,21 @@ type exam struct {
 // write the ledger. It asks each model for a few tokens, starts the MCP servers that
 // jobs use, renews the OAuth logins, and runs approved hooks and plugins.
 func Examine(ctx context.Context, cfg scheduler.Config) (results []Result) {
-	cfg.Access, cfg.AskHook = scheduler.ReadOnly, nil
+	cfg.Access = scheduler.ReadOnly
+	cfg.AskHook = nil
 	s, err := scheduler.Open(cfg)
 	if err != nil {
+		// If it opens without the ledger, the ledger is at fault and the other checks can go on.
 		fault := err.Error()
 		cfg.Access = scheduler.NoLedger
-		if s, err = scheduler.Open(cfg); err != nil {
+		s, err = scheduler.Open(cfg)
+		if err != nil {
 			return Settings("config.yaml", Fail, err.Error())
 		}
 		results = append(results, Fault("ledger", "", Fail, fault, "let this user read it, or restore a backup"))
 	}
 	defer s.Close()
+
 	e := &exam{Scheduler: s, cfg: cfg}
 	results = append(e.loadJobs(), results...)
 	return append(results, together(ctx, e.models, e.mcp, e.scripts, e.sandbox, e.hooks, e.plugins, e.channels, e.logins, e.disk, e.daemon, e.alerts)...)
@@ -80,7 +86,7 @@ func Examine(ctx context.Context, cfg scheduler.Config) (results []Result) {
 
 type check func(context.Context) []Result
 
-// together keeps the order of its checks, and waits only as long as the slowest.
+// together runs checks at the same time, and keeps their results in order.
 func together(ctx context.Context, checks ...check) []Result {
 	found := make([][]Result, len(checks))
 	var group sync.WaitGroup
@@ -105,22 +111,30 @@ func (e *exam) loadJobs() (results []Result) {
 	if err != nil {
 		return []Result{Fault("ledger", "", Fail, err.Error(), "restore a backup")}
 	}
-	for _, job := range list {
-		results = append(results, Settings(job.Name, Fail, job.Error)...)
-		if job.Job == nil {
-			continue
-		}
-		e.jobs = append(e.jobs, job)
-		for _, warning := range job.Warnings {
-			if job.Job.NoAgent || !strings.Contains(warning, fmt.Sprint(e.Models().Check(job.Job.Model))) { // the model's check says it once
-				results = append(results, Settings(job.Name, Warn, warning)...)
-			}
-		}
-	}
 	if len(list) == 0 {
 		return []Result{{"settings", "", Warn, "there are no jobs in " + e.cfg.Home, "add one with `nightjar add`, or name another home with --home"}}
-	} else if len(e.jobs) == len(list) {
-		results = append(results, Result{"settings", "", OK, fmt.Sprintf("the settings and all jobs load; jobs: %d", len(list)), ""})
+	}
+
+	for _, job := range list {
+		results = append(results, Settings(job.Name, Fail, job.Error)...)
+		if job.Job != nil {
+			e.jobs = append(e.jobs, job)
+			results = append(results, e.warningsOf(job)...)
+		}
+	}
+	if len(e.jobs) == len(list) {
+		results = append(results, passed("settings", "", fmt.Sprintf("the settings and all jobs load; jobs: %d", len(list))))
+	}
+	return results
+}
+
+// warningsOf leaves out a warning about the job's model, which the model's own check gives.
+func (e *exam) warningsOf(job scheduler.JobInfo) (results []Result) {
+	for _, warning := range job.Warnings {
+		modelErr := e.Models().Check(job.Job.Model)
+		if job.Job.NoAgent || modelErr == nil || !strings.Contains(warning, modelErr.Error()) {
+			results = append(results, Settings(job.Name, Warn, warning)...)
+		}
 	}
 	return results
 }
@@ -132,20 +146,24 @@ func (e *exam) hooks(ctx context.Context) (results []Result) {
 			results = append(results, Fault("hooks", strings.TrimSpace(c.Event+" "+c.Command), c.Status, c.Detail, "see `nightjar hooks doctor`"))
 		}
 	}
+
 	if len(results) > 0 {
 		return results
-	} else if len(checks) == 0 {
-		return []Result{{"hooks", "", OK, "none needs consent", ""}}
 	}
-	return []Result{{"hooks", "", OK, "each has consent, and answers", ""}}
+	if len(checks) == 0 {
+		return []Result{passed("hooks", "", "none needs consent")}
+	}
+	return []Result{passed("hooks", "", "each has consent, and answers")}
 }
 
 func (e *exam) plugins(ctx context.Context) (results []Result) {
 	for _, p := range e.Hooks().Plugins(ctx) {
-		if p.Error != "" && p.Enabled {
+		switch {
+		case !p.Enabled:
+		case p.Error != "":
 			results = append(results, Fault("plugins", p.Name, Fail, p.Error, "mend it, or take it out of plugins.enabled"))
-		} else if p.Enabled {
-			results = append(results, Result{"plugins", p.Name, OK, "loads", ""})
+		default:
+			results = append(results, passed("plugins", p.Name, "loads"))
 		}
 	}
 	return results
@@ -154,32 +172,39 @@ func (e *exam) plugins(ctx context.Context) (results []Result) {
 // unattended lists the jobs that start with nobody watching.
 func (e *exam) unattended() []scheduler.JobInfo {
 	return slices.DeleteFunc(slices.Clone(e.jobs), func(j scheduler.JobInfo) bool {
-		return !j.Enabled || j.Job.Times == nil && len(j.Job.After) == 0
+		return !j.Enabled || (j.Job.Times == nil && len(j.Job.After) == 0)
 	})
 }
 
 func (e *exam) daemon(context.Context) []Result {
 	if e.DaemonRunning() {
-		return []Result{{"daemon", "", OK, "is running", ""}}
-	} else if len(e.unattended()) == 0 {
-		return []Result{{"daemon", "", OK, "is not running, and no schedule needs it", ""}}
+		return []Result{passed("daemon", "", "is running")}
+	}
+	if len(e.unattended()) == 0 {
+		return []Result{passed("daemon", "", "is not running, and no schedule needs it")}
 	}
 	return []Result{{"daemon", "", Warn, "is not running, so no schedule fires", "run `nightjar daemon`, or `nightjar service install` and `systemctl enable --now nightjar`"}}
 }
 
 func (e *exam) alerts(context.Context) (results []Result) {
-	for _, job := range e.unattended() {
-		usable := func(name string) bool { return e.cfg.Channels[name].Check(e.getenv) == nil }
+	usable := func(name string) bool { return e.cfg.Channels[name].Check(e.getenv) == nil }
+	reported := e.cfg.ReportSchedule != nil && slices.ContainsFunc(e.cfg.ReportTo, usable)
+
+	for _, info := range e.unattended() {
+		job := info.Job
 		switch {
-		case job.Job.Heartbeat != "" || slices.ContainsFunc(job.Job.OnFailure, usable):
-		case len(job.Job.OnFailure) > 0:
-			results = append(results, Result{"alerts", job.Name, Warn, "a failure would reach nobody: no channel in its on_failure can send", "set those channels' variables in .env"})
-		case e.cfg.ReportSchedule == nil || !slices.ContainsFunc(e.cfg.ReportTo, usable):
-			results = append(results, Result{"alerts", job.Name, Warn, "a failure would reach nobody", "add on_failure: [CHANNEL] or a heartbeat to " + job.Job.File + ", or under defaults in config.yaml"})
+		case job.Heartbeat != "" || slices.ContainsFunc(job.OnFailure, usable):
+		case len(job.OnFailure) > 0:
+			detail := "a failure would reach nobody: no channel in its on_failure can send"
+			results = append(results, Result{"alerts", info.Name, Warn, detail, "set those channels' variables in .env"})
+		case !reported:
+			repair := "add on_failure: [CHANNEL] or a heartbeat to " + job.File + ", or under defaults in config.yaml"
+			results = append(results, Result{"alerts", info.Name, Warn, "a failure would reach nobody", repair})
 		}
 	}
+
 	if len(results) == 0 {
-		return []Result{{"alerts", "", OK, "no scheduled job can fail unheard", ""}}
+		return []Result{passed("alerts", "", "no scheduled job can fail unheard")}
 	}
 	return results
 }

@@ -14,14 +14,18 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/nightjar-cron/nightjar/agent/process"
+	"github.com/nightjar-cron/nightjar/agent/tools"
 	"github.com/nightjar-cron/nightjar/scheduler"
 )
 
-// Free space below which a night's logs and transcripts may not fit, or surely will not.
-const lowSpace, noSpace = 1 << 30, 64 << 20
+const (
+	lowSpace = 1 << 30  // bytes; a night's logs and transcripts may not fit
+	noSpace  = 64 << 20 // they surely will not
+	fewFiles = 100
+)
 
 func (e *exam) sandbox(ctx context.Context) (results []Result) {
-	result := Result{"sandbox", "", OK, process.Probe().Detail, ""}
+	result := passed("sandbox", "", process.Probe().Detail)
 	if err := e.confine(ctx); err != nil {
 		status := Warn
 		if slices.ContainsFunc(e.jobs, needsSandbox) {
@@ -30,16 +34,20 @@ func (e *exam) sandbox(ctx context.Context) (results []Result) {
 		result = Fault("sandbox", "", status, err.Error(), "let this process use Landlock and seccomp, or set sandbox: {mode: off}")
 	}
 	results = append(results, result)
+
 	for _, job := range e.jobs {
 		if job.Job.Sandbox.Mode == "off" && !job.Job.NoAgent {
-			results = append(results, Result{"sandbox", job.Name, Warn, "is off, so only the gate stands between the model and this user's files", "remove sandbox.mode, and grant what it needs in sandbox.read and sandbox.write"})
+			detail := "is off, so only the gate stands between the model and this user's files"
+			repair := "remove sandbox.mode, and grant what it needs in sandbox.read and sandbox.write"
+			results = append(results, Result{"sandbox", job.Name, Warn, detail, repair})
 		}
 	}
 	return results
 }
 
 func needsSandbox(j scheduler.JobInfo) bool {
-	commands := len(j.Job.Checks) > 0 || slices.Contains(j.Job.Tools, "terminal") || slices.Contains(j.Job.Tools, "execute_code")
+	runsCommands := func(tool string) bool { return tools.TraitsOf(tool).RunsCommands }
+	commands := len(j.Job.Checks) > 0 || slices.ContainsFunc(j.Job.Tools, runsCommands)
 	return commands && j.Job.Sandbox.Mode != "off"
 }
 
@@ -50,6 +58,7 @@ func (e *exam) confine(ctx context.Context) error {
 		return fmt.Errorf("%w; set TMPDIR to a folder that this user can write", err)
 	}
 	defer os.RemoveAll(dir)
+
 	reach, err := process.Policy{Workdir: dir, Home: e.cfg.Home}.Resolve()
 	if err != nil {
 		return err
@@ -59,44 +68,58 @@ func (e *exam) confine(ctx context.Context) error {
 		return err
 	}
 	defer session.Close()
-	done, err := session.Run(ctx, process.Command{Argv: []string{"/bin/sh", "-c", "touch file && chmod 600 file"}, Dir: dir, Timeout: patience, MergeStderr: true})
+
+	argv := []string{"/bin/sh", "-c", "touch file && chmod 600 file"}
+	done, err := session.Run(ctx, process.Command{Argv: argv, Dir: dir, Timeout: checkTimeout, MergeStderr: true})
 	if err == nil && done.ExitCode != 0 {
 		err = fmt.Errorf("a confined command cannot change its own files: %s", strings.TrimSpace(string(done.Stdout)))
 	}
 	return err
 }
 
-func (e *exam) disk(context.Context) (results []Result) {
+func (e *exam) disk(context.Context) []Result {
 	home := e.cfg.Home
 	var stat unix.Statfs_t
 	if err := unix.Statfs(home, &stat); err != nil {
 		return []Result{{"disk", home, Fail, err.Error(), "make the home with `nightjar init`"}}
 	}
-	free := stat.Bavail * uint64(stat.Bsize)
-	space := Result{"disk", home, OK, fmt.Sprintf("%d MiB free", free>>20), ""}
-	if noFiles := stat.Files > 0 && stat.Ffree < 100; free < lowSpace || noFiles {
-		space.Status, space.Repair = Warn, "free some space, or shorten scheduler.retention"
-		if noFiles {
-			space.Detail += fmt.Sprintf(", and room for %d more files", stat.Ffree)
-		}
-		if free < noSpace || noFiles {
-			space.Status = Fail
-		}
-	}
-	results = append(results, space)
+
+	results := []Result{freeSpace(home, stat)}
 	if err := writable(home); err != nil {
 		results = append(results, Fault("disk", home, Fail, err.Error(), ""))
 	}
 	if closed := closedFiles(home); len(closed) > 0 {
 		detail := fmt.Sprintf("%d files are closed to this user, such as %s", len(closed), closed[0])
-		results = append(results, Result{"disk", home, Fail, detail, fmt.Sprintf("as root: chown -R %d:%d '%s'", os.Geteuid(), os.Getegid(), home)})
+		repair := fmt.Sprintf("as root: chown -R %d:%d '%s'", os.Geteuid(), os.Getegid(), home)
+		results = append(results, Result{"disk", home, Fail, detail, repair})
 	}
-	env := filepath.Join(home, ".env")
-	top, topErr := os.Stat(home)
-	if info, err := os.Stat(env); err == nil && topErr == nil && info.Mode()&0o004 != 0 && top.Mode()&0o001 != 0 {
+	if env := filepath.Join(home, ".env"); othersCanRead(env) {
 		results = append(results, Result{"disk", ".env", Warn, "every user can read its secrets", fmt.Sprintf("chmod 600 '%s'", env)})
 	}
 	return results
+}
+
+func freeSpace(home string, stat unix.Statfs_t) Result {
+	const repair = "free some space, or shorten scheduler.retention"
+	free := stat.Bavail * uint64(stat.Bsize)
+	detail := fmt.Sprintf("%d MiB free", free>>20)
+
+	switch {
+	case stat.Files > 0 && stat.Ffree < fewFiles: // some file systems have no such limit
+		return Result{"disk", home, Fail, fmt.Sprintf("%s, and room for %d more files", detail, stat.Ffree), repair}
+	case free < noSpace:
+		return Result{"disk", home, Fail, detail, repair}
+	case free < lowSpace:
+		return Result{"disk", home, Warn, detail, repair}
+	}
+	return passed("disk", home, detail)
+}
+
+// othersCanRead goes by the modes of a file and of its folder.
+func othersCanRead(path string) bool {
+	file, fileErr := os.Stat(path)
+	folder, folderErr := os.Stat(filepath.Dir(path))
+	return fileErr == nil && folderErr == nil && file.Mode()&0o004 != 0 && folder.Mode()&0o001 != 0
 }
 
 // closedFiles finds what an editor or a copy run as root left behind.
@@ -105,7 +128,9 @@ func closedFiles(home string) (closed []string) {
 		if err != nil {
 			return nil // a folder that was counted already
 		}
-		access, top := uint32(unix.R_OK), strings.Split(name, "/")[0]
+
+		top, _, _ := strings.Cut(name, "/")
+		access := uint32(unix.R_OK)
 		if top == "logs" || top == "work" || top == "oauth" || strings.HasPrefix(top, "state.db") {
 			access |= unix.W_OK
 		}
@@ -125,7 +150,8 @@ func writable(path string) error {
 	err := unix.Access(path, unix.W_OK)
 	if errors.Is(err, fs.ErrNotExist) && path != filepath.Dir(path) {
 		return writable(filepath.Dir(path))
-	} else if err != nil {
+	}
+	if err != nil {
 		return fmt.Errorf("%s cannot be written: %w; give it to this user, or choose another path", path, err)
 	}
 	return nil

@@ -70,7 +70,7 @@ func mayOffer(server, pattern string) bool {
 }
 
 func (e *exam) listTools(ctx context.Context, server string) (names []string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 
 	link, err := tools.ConnectMCP(ctx, server, e.cfg.MCPServers[server])

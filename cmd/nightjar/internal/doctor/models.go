@@ -61,7 +61,7 @@ func (e *exam) withoutProvider(model string) string {
 
 // model asks one model for a tool call. If it makes none, the jobs that need one are named.
 func (e *exam) model(ctx context.Context, name string) []Result {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 
 	err := e.Models().Probe(ctx, name)
@@ -75,7 +75,7 @@ func (e *exam) model(ctx context.Context, name string) []Result {
 	case err == nil:
 		return []Result{passed("model", name, "answers")}
 	case ctx.Err() != nil:
-		err = fmt.Errorf("no answer in %s", patience)
+		err = fmt.Errorf("no answer in %s", checkTimeout)
 	case errors.Is(err, llm.ErrBadKey):
 		repair = "put a valid key in .env"
 	}

@@ -11,12 +11,16 @@ import (
 func (p *Plan) readEnv() error {
 	data, err := p.readOptional(".env")
 	p.env = map[string]string{}
+
 	assignment := regexp.MustCompile(`(?m)^[ \t]*(?:export[ \t]+)?([A-Za-z_]\w*)[ \t]*=[ \t]*(?:"((?:\\.|[^"\\])*)"|'([^']*)'|(.*))`)
-	comment, reference := regexp.MustCompile(`\s+#.*`), regexp.MustCompile(`\$\{\w+\}`)
+	comment := regexp.MustCompile(`\s+#.*`)
+	reference := regexp.MustCompile(`\$\{\w+\}`)
 	unescape := strings.NewReplacer(`\n`, "\n", `\t`, "\t", `\"`, `"`, `\\`, `\`)
+
 	for _, m := range assignment.FindAllStringSubmatch(strings.ReplaceAll(string(data), "\r\n", "\n"), -1) {
-		value := unescape.Replace(m[2]) + m[3] + strings.TrimSpace(comment.ReplaceAllString(m[4], ""))
-		p.env[m[1]] = reference.ReplaceAllStringFunc(value, func(ref string) string { return p.getenv(ref[2 : len(ref)-1]) })
+		name, doubleQuoted, singleQuoted, bare := m[1], m[2], m[3], m[4]
+		value := unescape.Replace(doubleQuoted) + singleQuoted + strings.TrimSpace(comment.ReplaceAllString(bare, ""))
+		p.env[name] = reference.ReplaceAllStringFunc(value, func(ref string) string { return p.getenv(ref[2 : len(ref)-1]) })
 	}
 	return err
 }
@@ -47,7 +51,8 @@ func (p *Plan) addEnv() {
 	var out strings.Builder
 	var switches []string
 	for _, name := range slices.Sorted(maps.Keys(p.env)) {
-		switch value := p.env[name]; {
+		value := p.env[name]
+		switch {
 		case name == "HERMES_TIMEZONE" || name == "HERMES_CRON_SCRIPT_TIMEOUT" || value == "":
 		case slices.Contains([]string{"HERMES_YOLO_MODE", "HERMES_ACCEPT_HOOKS", "HERMES_SAFE_MODE", "HERMES_HOME", "HERMES_CRON_TIMEOUT", "HERMES_WRITE_SAFE_ROOT"}, name):
 			switches = append(switches, name)
@@ -59,6 +64,7 @@ func (p *Plan) addEnv() {
 			out.WriteString(name + `="` + strings.NewReplacer("\n", `\n`, `"`, `\"`, `\`, `\\`).Replace(value) + "\"\n")
 		}
 	}
+
 	if len(switches) > 0 {
 		p.note(LeftOut, ".env", "Hermes's own switches: %s", strings.Join(switches, ", "))
 	}

@@ -38,11 +38,11 @@ type Entry struct {
 type Plan struct {
 	source, home string
 	files        map[string]file // by path in the home
-	bytes        int64
+	bytes        int64           // read so far
 	notes        []Entry
 
 	old      table             // Hermes's config.yaml, less what has been taken from it
-	settings table             // ours
+	settings table             // the config.yaml to write
 	env      map[string]string // Hermes's .env
 	used     []string          // entries of the source that were dealt with
 	skills   map[string]string // each name that a job may use for a skill, to its folder here
@@ -68,20 +68,24 @@ func Read(source, home string) (*Plan, error) {
 	if process.Within(p.home, p.source) || process.Within(p.source, filepath.Join(p.home, "jobs")) {
 		return nil, fmt.Errorf("the home %s overlaps %s, which must stay unchanged; choose another with --home", home, source)
 	}
-	list, err := p.readJobs()
-	if err = errors.Join(err, p.readSettings(), p.readEnv()); err != nil {
+
+	oldJobs, jobsErr := p.readJobs()
+	if err := errors.Join(jobsErr, p.readSettings(), p.readEnv()); err != nil {
 		return nil, err
 	}
+
 	p.copyTree("scripts", "scripts")
 	p.copySkills()
-	p.convertModels(list)
+	p.convertModels(oldJobs)
 	p.convertApprovals()
 	p.convertMCP()
 	p.convertVerifier()
 	p.convertPlugins()
 	p.convertHooks(source)
 	p.convertShared()
-	converted := p.convertJobs(list)
+	converted := p.convertJobs(oldJobs)
+
+	// Jobs add channels, providers and keys, so the settings are complete only now.
 	p.addEnv()
 	waiting := p.addBeside("config.yaml", "config.hermes.yaml", document("Imported from Hermes Agent.", p.settings))
 	for _, j := range converted {
@@ -91,9 +95,11 @@ func Read(source, home string) (*Plan, error) {
 	return p, nil
 }
 
+// note adds a line to the report, once.
 func (p *Plan) note(kind Kind, subject, format string, args ...any) {
-	if e := (Entry{kind, subject, fmt.Sprintf(format, args...)}); !slices.Contains(p.notes, e) {
-		p.notes = append(p.notes, e)
+	entry := Entry{Kind: kind, Subject: subject, Detail: fmt.Sprintf(format, args...)}
+	if !slices.Contains(p.notes, entry) {
+		p.notes = append(p.notes, entry)
 	}
 }
 

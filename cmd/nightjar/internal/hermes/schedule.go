@@ -11,7 +11,8 @@ import (
 
 // jobSchedule returns a schedule that fires when Hermes's did, or none.
 func (p *Plan) jobSchedule(subject, zoneName string, stored any) string {
-	old, ours := asTable(stored), text(stored)
+	old := asTable(stored)
+	ours := text(stored)
 	switch text(old["kind"]) {
 	case "cron":
 		ours = cronFields(text(old["expr"]))
@@ -28,6 +29,7 @@ func (p *Plan) jobSchedule(subject, zoneName string, stored any) string {
 			ours = cmp.Or(text(old["display"]), text(old["kind"]))
 		}
 	}
+
 	zone, _ := schedule.LoadZone(zoneName) // checked by the caller
 	times, err := schedule.Parse(ours, zone)
 	if err != nil {
@@ -49,9 +51,11 @@ func cronFields(expr string) string {
 	if len(f) != 5 && len(f) != 6 {
 		return expr
 	}
+
 	// croniter takes a date that matches either day field, even one such as */2.
 	if day, weekday := f[2], f[4]; day != "*" && weekday != "*" && day != "?" && weekday != "?" {
-		f[2], f[4] = strings.Replace(day, "*", "1-31", 1), strings.Replace(weekday, "*", "0-6", 1)
+		f[2] = strings.Replace(day, "*", "1-31", 1)
+		f[4] = strings.Replace(weekday, "*", "0-6", 1)
 	}
 	if len(f) == 6 { // its seconds come last
 		f = append(f[5:], f[:5]...)

@@ -28,37 +28,48 @@ func (p *Plan) readSettings() error {
 	if err != nil {
 		return err
 	}
-	if p.old, err = parseYAML(filepath.Join(p.source, "config.yaml"), data); err != nil {
+	p.old, err = parseYAML(filepath.Join(p.source, "config.yaml"), data)
+	if err != nil {
 		return fmt.Errorf("%w; mend it, or move it away to import the rest", err)
 	}
 	return nil
 }
 
 func (p *Plan) convertShared() {
-	s, cron, agent := &p.shared, p.old.sub("cron"), p.old.sub("agent")
+	s := &p.shared
 	s.zone = cmp.Or(p.env["HERMES_TIMEZONE"], p.old.text("timezone"))
 	if _, err := schedule.LoadZone(s.zone); err != nil {
 		p.note(LeftOut, "timezone", "%v", err)
 		s.zone = ""
 	}
 	p.settings.set("timezone", s.zone)
+
+	const defaultScriptTimeout = 3600
+	cron := p.old.sub("cron")
 	if n := cron.number("max_parallel_jobs"); n > 0 {
 		p.settings["scheduler"] = table{"max_parallel": n}
 	}
 	if cron.take("catch_up_missed") == false {
 		s.catchUp = "none"
 	}
+	s.scriptTimeout = cmp.Or(number(p.env["HERMES_CRON_SCRIPT_TIMEOUT"]), cron.number("script_timeout_seconds"), defaultScriptTimeout)
+
+	agent := p.old.sub("agent")
 	s.turns = agent.number("max_turns")
-	s.scriptTimeout = cmp.Or(table{"n": p.env["HERMES_CRON_SCRIPT_TIMEOUT"]}.number("n"), cron.number("script_timeout_seconds"), 3600)
-	s.env = texts(p.old.sub("terminal").take("env_passthrough"))
-	s.toolsets, s.disabled = texts(p.old.sub("platform_toolsets").take("cron")), texts(agent.take("disabled_toolsets"))
-	if backend := p.old.sub("terminal").text("backend"); backend != "" && backend != "local" {
+	s.toolsets = texts(p.old.sub("platform_toolsets").take("cron"))
+	s.disabled = texts(agent.take("disabled_toolsets"))
+
+	terminal := p.old.sub("terminal")
+	s.env = texts(terminal.take("env_passthrough"))
+	if backend := terminal.text("backend"); backend != "" && backend != "local" {
 		p.note(Differs, "terminal.backend", "commands run on this host, in Nightjar's sandbox, and not through %s", backend)
 	}
 }
 
 func (p *Plan) convertApprovals() {
-	old, ours := p.old.sub("approvals"), p.settings.section("approvals")
+	old := p.old.sub("approvals")
+	ours := p.settings.section("approvals")
+
 	switch mode := strings.ToLower(old.text("mode")); mode {
 	case "":
 		p.note(Differs, "approvals.mode", "was not set: Hermes's default is smart, and Nightjar's is manual")
@@ -70,6 +81,7 @@ func (p *Plan) convertApprovals() {
 	default:
 		ours["mode"] = approval.ModeManual
 	}
+
 	ours["cron_mode"] = approval.CronDeny
 	if slices.Contains([]string{"approve", "off", "allow", "yes"}, strings.ToLower(old.text("cron_mode"))) {
 		ours["cron_mode"] = approval.CronApprove
@@ -77,6 +89,7 @@ func (p *Plan) convertApprovals() {
 	if n := old.number("timeout"); n > 0 {
 		ours["timeout"] = n
 	}
+
 	var deny, allow []string
 	for _, glob := range texts(old.take("deny")) {
 		if err := approval.CheckDeny(glob); err != nil {
@@ -92,10 +105,12 @@ func (p *Plan) convertApprovals() {
 	p.settings.set("command_allowlist", allow)
 }
 
+// allowEntry converts an entry of command_allowlist, which may be the name of one of Hermes's rules.
 func (p *Plan) allowEntry(entry string) []string {
 	subject := fmt.Sprintf("command_allowlist %q", entry)
 	ids, isKey := approval.HermesRules(entry)
-	switch err := approval.CheckAllow(entry); {
+	err := approval.CheckAllow(entry)
+	switch {
 	case err != nil:
 		p.note(LeftOut, subject, "%v", err)
 		return nil
@@ -107,6 +122,7 @@ func (p *Plan) allowEntry(entry string) []string {
 		}
 		return []string{entry}
 	}
+
 	for _, rule := range approval.Rules() {
 		if slices.Contains(ids, rule.ID) {
 			p.note(Differs, subject, "became the rule %s, which can be wider (%s); an exact command in one job's allow is narrower", rule.ID, rule.Reason)
@@ -119,39 +135,52 @@ func (p *Plan) convertMCP() {
 	p.shared.mcp = map[string][]string{}
 	servers := asTable(p.old.take("mcp_servers"))
 	for _, name := range slices.Sorted(maps.Keys(servers)) {
-		old, ours, subject := servers.sub(name), table{}, "mcp_servers."+name
-		for _, key := range []string{"command", "args", "env", "url", "headers", "timeout"} {
-			ours.set(key, old.take(key))
-		}
-		var server tools.MCPServer
-		err := strict.Decoder{File: subject, Getenv: p.getenv}.Decode(node(ours), &server)
-		if err == nil {
-			err = server.Check()
-		}
-		filter := asTable(old.take("tools"))
-		switch {
-		case old.take("enabled") == false:
-			p.note(LeftOut, subject, "was disabled")
-			continue
-		case old.text("transport") == "sse" || old.text("auth") == "oauth":
-			p.note(LeftOut, subject, "needs SSE or OAuth; Nightjar speaks stdio, and streamable HTTP with headers")
-			continue
-		case err != nil:
-			p.note(LeftOut, subject, "%s", cause(err))
-			continue
-		}
+		p.convertMCPServer(name, servers.sub(name))
+	}
+}
+
+func (p *Plan) convertMCPServer(name string, old table) {
+	subject := "mcp_servers." + name
+	ours := table{}
+	for _, key := range []string{"command", "args", "env", "url", "headers", "timeout"} {
+		ours.set(key, old.take(key))
+	}
+	filter := asTable(old.take("tools"))
+
+	var server tools.MCPServer
+	err := strict.Decoder{File: subject, Getenv: p.getenv}.Decode(node(ours), &server)
+	if err == nil {
+		err = server.Check()
+	}
+
+	switch {
+	case old.take("enabled") == false:
+		p.note(LeftOut, subject, "was disabled")
+	case old.text("transport") == "sse" || old.text("auth") == "oauth":
+		p.note(LeftOut, subject, "needs SSE or OAuth; Nightjar speaks stdio, and streamable HTTP with headers")
+	case err != nil:
+		p.note(LeftOut, subject, "%s", cause(err))
+	default:
 		p.settings.section("mcp_servers")[name] = ours
 		p.noteUnknownKeys(subject, old)
-		include := texts(filter["include"])
-		if len(include) == 0 && !empty(filter["exclude"]) {
-			p.note(Differs, subject, "tools.exclude has no match here, so no job got its tools; list the wanted ones as %sTOOL", tools.MCPPrefix(name))
-			continue
-		} else if len(include) == 0 {
-			include = []string{"*"}
-		}
-		for _, tool := range include {
-			p.shared.mcp[name] = append(p.shared.mcp[name], tools.MCPPrefix(name)+strings.NewReplacer("-", "_", ".", "_").Replace(tool))
-		}
-		p.note(Differs, subject, "a tool that is not marked read-only is held as a draft, unless the job's allow names it")
+		p.chooseMCPTools(subject, name, filter)
 	}
+}
+
+// chooseMCPTools records which of a server's tools the jobs will list.
+func (p *Plan) chooseMCPTools(subject, server string, filter table) {
+	prefix := tools.MCPPrefix(server)
+	include := texts(filter["include"])
+	if len(include) == 0 && !empty(filter["exclude"]) {
+		p.note(Differs, subject, "tools.exclude has no match here, so no job got its tools; list the wanted ones as %sTOOL", prefix)
+		return
+	}
+	if len(include) == 0 {
+		include = []string{"*"}
+	}
+
+	for _, tool := range include {
+		p.shared.mcp[server] = append(p.shared.mcp[server], prefix+strings.NewReplacer("-", "_", ".", "_").Replace(tool))
+	}
+	p.note(Differs, subject, "a tool that is not marked read-only is held as a draft, unless the job's allow names it")
 }

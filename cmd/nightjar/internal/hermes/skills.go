@@ -8,32 +8,39 @@ import (
 // copySkills lifts each skill out of its category, since skills/ is flat here.
 func (p *Plan) copySkills() {
 	p.skills = map[string]string{}
-	var walk func(dir string, above []string)
-	walk = func(dir string, above []string) {
-		if dir == "skills" || !p.exists(dir+"/SKILL.md") {
-			p.each(dir, above, func(name string, above []string) {
-				if name[0] != '.' {
-					walk(dir+"/"+name, above)
-				}
-			})
-			return
+	p.findSkills("skills", nil)
+}
+
+// findSkills copies the skills below dir. above is as for each.
+func (p *Plan) findSkills(dir string, above []string) {
+	p.each(dir, above, func(name string, above []string) {
+		switch {
+		case name[0] == '.':
+		case p.exists(dir + "/" + name + "/SKILL.md"):
+			p.copySkill(dir + "/" + name)
+		default:
+			p.findSkills(dir+"/"+name, above)
 		}
-		name := freeName(path.Base(dir), func(name string) bool { return p.files["skills/"+name+"/SKILL.md"].data != nil })
-		p.copyTree(dir, "skills/"+name)
-		manifest, ok := p.files["skills/"+name+"/SKILL.md"]
-		if !ok {
-			return
-		} else if name != path.Base(dir) {
-			p.note(Differs, dir, "is skills/%s, since another skill has its name", name)
-		}
-		p.skills[strings.TrimPrefix(dir, "skills/")] = name
-		for _, alias := range []string{path.Base(dir), frontMatter(manifest.data).text("name")} {
-			if p.skills[alias] == "" {
-				p.skills[alias] = name
-			}
+	})
+}
+
+func (p *Plan) copySkill(dir string) {
+	name := freeName(path.Base(dir), func(name string) bool { return p.files["skills/"+name+"/SKILL.md"].data != nil })
+	p.copyTree(dir, "skills/"+name)
+	manifest, copied := p.files["skills/"+name+"/SKILL.md"]
+	if !copied {
+		return
+	}
+	if name != path.Base(dir) {
+		p.note(Differs, dir, "is skills/%s, since another skill has its name", name)
+	}
+
+	p.skills[strings.TrimPrefix(dir, "skills/")] = name
+	for _, alias := range []string{path.Base(dir), frontMatter(manifest.data).text("name")} {
+		if p.skills[alias] == "" {
+			p.skills[alias] = name
 		}
 	}
-	walk("skills", nil)
 }
 
 func frontMatter(data []byte) table {
@@ -50,6 +57,7 @@ func (p *Plan) jobSkills(subject string, old table) (found []string) {
 			continue
 		}
 		found = appendNew(found, name)
+
 		for file := range p.files {
 			if rest, ok := strings.CutPrefix(file, "skills/"+name+"/"); ok && rest != "SKILL.md" {
 				p.note(Differs, "skills/"+name, "only SKILL.md reaches the agent; copy the skill's other files into the workdir of a job that needs them")

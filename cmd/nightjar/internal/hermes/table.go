@@ -37,13 +37,12 @@ func (t table) take(keys ...string) (found any) {
 	return found
 }
 
+// text and number take their keys out, as take does.
 func (t table) text(keys ...string) string { return text(t.take(keys...)) }
 
-func (t table) number(key string) int {
-	n, _ := strconv.ParseFloat(t.text(key), 64)
-	return int(n)
-}
+func (t table) number(key string) int { return number(t.take(key)) }
 
+// sub returns the mapping at key, or nil, and leaves it in place.
 func (t table) sub(key string) table { return asTable(t[key]) }
 
 // set stores a value unless it is empty.
@@ -89,6 +88,12 @@ func text(v any) string {
 	return strings.TrimSpace(fmt.Sprint(v))
 }
 
+// number is zero for anything that is no number.
+func number(v any) int {
+	n, _ := strconv.ParseFloat(text(v), 64)
+	return int(n)
+}
+
 // items reads a list, or one value in its place.
 func items(v any) []any {
 	if list, ok := v.([]any); ok || v == nil {
@@ -104,6 +109,7 @@ func texts(v any) (list []string) {
 	return list
 }
 
+// appendNew appends the texts that are neither empty nor in the list yet.
 func appendNew(list []string, more ...string) []string {
 	for _, s := range more {
 		if s != "" && !slices.Contains(list, s) {
@@ -119,9 +125,11 @@ func parseYAML(name string, data []byte) (table, error) {
 	if err != nil {
 		return nil, err
 	}
+
 	var top yaml.Node
 	found := map[string]any{}
-	if err = yaml.Unmarshal(data, &top); err == nil && !top.IsZero() {
+	err = yaml.Unmarshal(data, &top)
+	if err == nil && !top.IsZero() {
 		likePython(&top)
 		err = top.Decode(&found)
 	}
@@ -147,17 +155,21 @@ func likePython(n *yaml.Node) {
 		}
 		return
 	}
+
 	var pairs []*yaml.Node
 	seen := map[string]bool{}
 	for i := len(n.Content) - 2; i >= 0; i -= 2 {
-		if key, value := n.Content[i], n.Content[i+1]; !seen[key.Value] {
-			seen[key.Value] = true
-			if key.Tag != "!!merge" {
-				key.Tag = "!!str"
-			}
-			likePython(value)
-			pairs = append(pairs, key, value)
+		key, value := n.Content[i], n.Content[i+1]
+		if seen[key.Value] {
+			continue
 		}
+		seen[key.Value] = true
+
+		if key.Tag != "!!merge" {
+			key.Tag = "!!str"
+		}
+		likePython(value)
+		pairs = append(pairs, key, value)
 	}
 	n.Content = pairs
 }
@@ -200,8 +212,10 @@ func slug(name string) string {
 	words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_'
 	})
+
+	const longest = 60 // bytes
 	letters := []rune(strings.Join(words, "-"))
-	for len(string(letters)) > 60 {
+	for len(string(letters)) > longest {
 		letters = letters[:len(letters)-1]
 	}
 	return strings.TrimRight(string(letters), "-")

@@ -1,13 +1,13 @@
 package starter
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/google/renameio/v2"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/nightjar-cron/nightjar/cmd/nightjar/internal/config"
@@ -29,27 +29,33 @@ func (h *Home) addChannels(example string) error {
 	if err != nil {
 		return err
 	}
+
 	var names, entries []string
 	for _, line := range strings.Split(strings.TrimSpace(example), "\n")[1:] {
 		entry := strings.TrimSpace(line)
-		if name, _, _ := strings.Cut(entry, ":"); strict.Lookup(top, "channels", name) != nil {
+		name, _, _ := strings.Cut(entry, ":")
+		if strict.Lookup(top, "channels", name) != nil {
 			h.KeptChannels = append(h.KeptChannels, name)
-		} else {
-			names, entries = append(names, name), append(entries, entry)
+			continue
 		}
+		names = append(names, name)
+		entries = append(entries, entry)
 	}
 	if len(names) == 0 {
 		return nil
 	}
+
 	text := withChannels(string(data), top, entries)
 	after, err := strict.Parse(config.Name, []byte(text))
-	if err != nil || len(strict.Keys(strict.Lookup(after, "channels"))) != len(strict.Keys(strict.Lookup(top, "channels")))+len(names) {
+	if err != nil || countChannels(after) != countChannels(top)+len(names) {
 		return strict.Errorf(config.Name, strict.Find(top, "channels"),
 			"cannot add to channels as this file is written; add these yourself, and run this again:\n  %s", strings.Join(entries, "\n  "))
 	}
 	h.AddedChannels = append(h.AddedChannels, names...)
 	return replace(file, text)
 }
+
+func countChannels(top *yaml.Node) int { return len(strict.Keys(strict.Lookup(top, "channels"))) }
 
 // withChannels inserts text, where encoding the nodes again would lose the file's
 // layout. Its caller checks the outcome.
@@ -65,11 +71,13 @@ func withChannels(text string, top *yaml.Node, entries []string) string {
 		pad := strings.Repeat(" ", indent)
 		return pad + strings.Join(entries, end+pad) + end
 	}
-	lines, section := strings.SplitAfter(text, "\n"), strict.Lookup(top, "channels")
+
+	lines := strings.SplitAfter(text, "\n")
+	section := strict.Lookup(top, "channels")
 	switch {
 	case section == nil:
 		return text + "channels:" + end + block(2)
-	case section.Line > len(lines):
+	case section.Line > len(lines): // line ends of another kind
 	case section.Style == yaml.FlowStyle:
 		inside := strings.Join(entries, ", ")
 		if len(section.Content) > 0 {
@@ -91,18 +99,8 @@ func withChannels(text string, top *yaml.Node, entries []string) string {
 
 // replace swaps a file's text in one step, and keeps its mode.
 func replace(file, text string) error {
-	info, err := os.Stat(file)
-	if err != nil {
-		return err
-	}
-	f, err := os.CreateTemp(filepath.Dir(file), ".config-*")
-	if err != nil {
+	if err := renameio.WriteFile(file, []byte(text), 0o640, renameio.WithTempDir(filepath.Dir(file))); err != nil {
 		return fmt.Errorf("cannot change %s: %w", file, err)
 	}
-	defer os.Remove(f.Name())
-	_, err = f.WriteString(text)
-	if err = errors.Join(err, f.Chmod(info.Mode().Perm()), f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), file)
+	return nil
 }

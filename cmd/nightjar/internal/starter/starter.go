@@ -9,7 +9,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/nightjar-cron/nightjar/cmd/nightjar/internal/config"
@@ -34,12 +33,14 @@ type Home struct {
 
 // Init makes what a home lacks of its settings, secrets and folders.
 func Init(dir string) (*Home, error) {
-	h := &Home{dir, []string{}, []string{}, []string{}, []string{}}
+	// Empty lists, which JSON shows as [] and not as null.
+	h := &Home{Dir: dir, Created: []string{}, Kept: []string{}, AddedChannels: []string{}, KeptChannels: []string{}}
 	for _, folder := range []string{"jobs", "scripts", "skills", "hooks", "plugins", "work"} {
 		if err := os.MkdirAll(filepath.Join(dir, folder), 0o750); err != nil {
 			return nil, fmt.Errorf("cannot make the home: %w; name another with --home", err)
 		}
 	}
+
 	// A new config.yaml would hide the warning about a misnamed one.
 	if _, err := os.Stat(filepath.Join(dir, "config.yml")); err == nil && !h.has(config.Name) {
 		return nil, fmt.Errorf("%s: config.yml is not read; rename it to %s", dir, config.Name)
@@ -57,15 +58,19 @@ func (h *Home) create(name, text string, mode fs.FileMode) error {
 	if err := os.MkdirAll(filepath.Dir(target), 0o750); err != nil {
 		return err
 	}
+
 	f, err := os.OpenFile(target, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if errors.Is(err, fs.ErrExist) {
 		h.Kept = append(h.Kept, name)
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
+
 	_, err = f.WriteString(text)
-	if err = errors.Join(err, f.Close()); err != nil {
+	err = errors.Join(err, f.Close())
+	if err != nil {
 		return errors.Join(err, os.Remove(target)) // or the next try would keep half a file
 	}
 	h.Created = append(h.Created, name)
@@ -94,6 +99,7 @@ func Examples() (all []Example) {
 		}
 	}
 	stem := func(file string) string { return strings.TrimSuffix(path.Base(file), path.Ext(file)) }
+
 	add(Job, "*/jobs/*.yaml", stem)
 	add(Plugin, "plugins/*/plugin.yaml", func(file string) string { return path.Base(path.Dir(file)) })
 	add(Hook, "hooks/*", stem)
@@ -104,9 +110,10 @@ func Examples() (all []Example) {
 func Find(name string) (Example, error) {
 	var names []string
 	for _, e := range Examples() {
-		if names = append(names, e.Name); e.Name == name {
+		if e.Name == name {
 			return e, nil
 		}
+		names = append(names, e.Name)
 	}
 	return Example{}, fmt.Errorf("there is no example %q; %s", name, strict.Suggest(name, names))
 }
@@ -142,15 +149,16 @@ func (h *Home) Install(e Example) error {
 	case Plugin:
 		return h.copy(path.Dir(e.main), "")
 	}
+
 	// The samples must not land in the inbox of a job that is in use.
 	files, _ := os.ReadDir(filepath.Join(h.Dir, "jobs")) // Init has made it
-	if i := slices.IndexFunc(files, func(f fs.DirEntry) bool {
-		name, ok := jobs.NameOf(f.Name())
-		return ok && name == e.Name
-	}); i >= 0 {
-		h.Kept = append(h.Kept, "jobs/"+files[i].Name())
-		return nil
+	for _, f := range files {
+		if name, ok := jobs.NameOf(f.Name()); ok && name == e.Name {
+			h.Kept = append(h.Kept, "jobs/"+f.Name())
+			return nil
+		}
 	}
+
 	if err := h.addChannels(embedded(e.Name + "/" + config.Name)); err != nil {
 		return err
 	}
@@ -169,7 +177,9 @@ func (h *Home) copy(root, prefix string) error {
 		if absent != nil || entry.IsDir() {
 			return nil
 		}
-		text, mode := embedded(name), fs.FileMode(0o640)
+
+		text := embedded(name)
+		mode := fs.FileMode(0o640)
 		if strings.HasPrefix(text, "#!") {
 			mode = 0o750
 		}
