@@ -32,18 +32,23 @@ func addCommand(a *app) *cobra.Command {
 	var job newJob
 	tools := []string{}
 	cmd := &cobra.Command{
-		Use: "add SCHEDULE PROMPT", Short: "Write a new job",
-		Long: "Write a new job to jobs/NAME.yaml. A running daemon picks it up by itself.\nAn empty SCHEDULE makes a job that runs on demand.",
+		Use:   "add SCHEDULE PROMPT",
+		Short: "Write a new job",
+		Long:  "Write a new job to jobs/NAME.yaml. A running daemon picks it up by itself.\nAn empty SCHEDULE makes a job that runs on demand.",
 		Example: `  nightjar add "weekdays at 8am" "Sum up the notes in this folder" --name notes` + "\n" +
 			`  nightjar add "0 7 * * 1" "What is new on https://example.com/blog?" --tools web_extract --deliver ops`,
-		Args: takes(2, 2), ValidArgsFunction: cobra.NoFileCompletions,
+		Args:              takes(2, 2),
+		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if job.Schedule, job.Prompt = strings.TrimSpace(args[0]), args[1]; cmd.Flags().Changed("tools") {
+			job.Schedule = strings.TrimSpace(args[0])
+			job.Prompt = args[1]
+			if cmd.Flags().Changed("tools") {
 				job.Tools = &tools
 			}
 			return a.addJob(name, job)
 		},
 	}
+
 	cmd.Flags().StringVar(&name, "name", "", "the job's `name` (default: the prompt's first words)")
 	cmd.Flags().StringSliceVar(&job.Deliver, "deliver", nil, "the `channels` that get each run's output, with no approval")
 	cmd.Flags().StringSliceVar(&tools, "tools", tools, "the agent's `tools`, in place of the default ones; \"\" is none")
@@ -60,35 +65,46 @@ func (a *app) addJob(name string, job newJob) error {
 			return usageError{err}
 		}
 	}
+
 	name = cmp.Or(name, a.freeName(job.Prompt))
 	if err := jobs.CheckName(name); err != nil {
 		return usagef("--name: %w", err)
-	} else if len(a.jobFiles(name)) > 0 {
+	}
+	if len(a.jobFiles(name)) > 0 {
 		return usagef("there is a job %s already; change it with nightjar edit %[1]s, or give another --name", name)
 	}
-	for _, list := range []*[]string{job.Tools, &job.Deliver} {
-		for i := 0; list != nil && i < len(*list); i++ {
-			(*list)[i] = strings.TrimSpace((*list)[i])
-		}
+
+	trimEach(job.Deliver)
+	if job.Tools != nil {
+		trimEach(*job.Tools)
 	}
 	job.Prompt = strings.ToValidUTF8(job.Prompt, "\uFFFD")
 	text, err := yaml.Marshal(job)
 	if err != nil {
 		return err
 	}
+
 	info, err := s.Jobs().Check(name+".yaml", text)
 	if err != nil {
 		return fmt.Errorf("%w\nThe job was not added", err)
-	} else if times := info.Job.Times; times != nil && times.Next(time.Now()).IsZero() {
+	}
+	if times := info.Job.Times; times != nil && times.Next(time.Now()).IsZero() {
 		return usagef("schedule %q has passed in %s, so the job would never run; give a later time", job.Schedule, info.Timezone)
 	}
-	if err := createWhole(filepath.Join(a.start.Home, info.Job.File), text); err != nil {
+
+	if err := createAtomically(filepath.Join(a.start.Home, info.Job.File), text); err != nil {
 		return err
 	}
 	return a.printSaved(s, "Added", info)
 }
 
-// freeName makes a name from a prompt's first words, which no job has.
+func trimEach(texts []string) {
+	for i, text := range texts {
+		texts[i] = strings.TrimSpace(text)
+	}
+}
+
+// freeName makes a name that no job has yet, from a prompt's first words.
 func (a *app) freeName(prompt string) string {
 	words := strings.FieldsFunc(strings.ToLower(prompt), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 	words = slices.DeleteFunc(words, func(word string) bool {
@@ -98,6 +114,7 @@ func (a *app) freeName(prompt string) string {
 	if jobs.CheckName(stem) != nil {
 		stem = "job"
 	}
+
 	name := stem
 	for n := 2; len(a.jobFiles(name)) > 0; n++ {
 		name = fmt.Sprint(stem, "-", n)
@@ -105,8 +122,8 @@ func (a *app) freeName(prompt string) string {
 	return name
 }
 
-// createWhole makes a file that a daemon never sees half written, and replaces none.
-func createWhole(path string, text []byte) error {
+// createAtomically makes a file that a daemon never sees half written. It fails if the file exists.
+func createAtomically(path string, text []byte) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
 		return err
 	}
@@ -115,6 +132,7 @@ func createWhole(path string, text []byte) error {
 		return err
 	}
 	defer os.Remove(f.Name())
+
 	_, err = f.Write(text)
 	if err = errors.Join(err, f.Chmod(0o640), f.Sync(), f.Close()); err != nil {
 		return err
@@ -124,29 +142,45 @@ func createWhole(path string, text []byte) error {
 
 // printSaved says what a job that was just written will do.
 func (a *app) printSaved(s *scheduler.Scheduler, verb string, info scheduler.JobInfo) error {
-	job := info.Job
-	if !a.json {
-		a.printf("%s %s, in %s\n", verb, info.Name, filepath.Join(a.start.Home, job.File))
-		a.printField("Runs", whenItRuns(info))
-		for at, n := info.Next, 0; at != nil && !at.IsZero() && n < 3; at, n = new(job.Times.Next(*at)), n+1 {
-			a.printField([]string{"Next", "", ""}[n], at.Format(slotLayout))
+	if a.json {
+		if err := a.emit(info); err != nil {
+			return err
 		}
-		output := "is kept with each run: nightjar runs " + info.Name
-		if len(job.Deliver) > 0 {
-			output = "goes to " + strings.Join(job.Deliver, " and ") + ", with no approval"
-		}
-		a.printField("Tools", cmp.Or(strings.Join(job.Tools, ", "), "none"))
-		a.printField("Workdir", job.Workdir)
-		a.printField("Output", output)
-		a.hint("Try it now with: nightjar run %s", info.Name)
-	} else if err := a.emit(info); err != nil {
-		return err
+	} else {
+		a.printf("%s %s, in %s\n", verb, info.Name, filepath.Join(a.start.Home, info.Job.File))
+		a.printJobSummary(info)
 	}
+
 	for _, warning := range info.Warnings {
 		a.tell("warn", warning)
 	}
-	if a.warnIfIdle(info); job.Times != nil {
+	a.warnIfIdle(info)
+	if info.Job.Times != nil {
 		a.warnOfNoDaemon(s)
 	}
 	return nil
+}
+
+func (a *app) printJobSummary(info scheduler.JobInfo) {
+	job := info.Job
+	a.printField("Runs", whenItRuns(info))
+	if info.Next != nil {
+		at := *info.Next
+		for _, label := range []string{"Next", "", ""} {
+			if at.IsZero() {
+				break
+			}
+			a.printField(label, at.Format(slotLayout))
+			at = job.Times.Next(at)
+		}
+	}
+
+	output := "is kept with each run: nightjar runs " + info.Name
+	if len(job.Deliver) > 0 {
+		output = "goes to " + strings.Join(job.Deliver, " and ") + ", with no approval"
+	}
+	a.printField("Tools", cmp.Or(strings.Join(job.Tools, ", "), "none"))
+	a.printField("Workdir", job.Workdir)
+	a.printField("Output", output)
+	a.hint("Try it now with: nightjar run %s", info.Name)
 }

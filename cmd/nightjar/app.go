@@ -15,7 +15,7 @@ import (
 type app struct {
 	start  config.Start
 	json   bool
-	called bool          // the command line was sound
+	called bool          // the command line was accepted, so an error is the command's own
 	out    *bufio.Writer // stdout; flushed at exit
 	config *config.Config
 	opened *scheduler.Scheduler
@@ -92,6 +92,7 @@ func interruptible(parent context.Context) (context.Context, func()) {
 	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
 		signal.Notify(signals, syscall.SIGHUP)
 	}
+
 	go func() {
 		defer signal.Stop(signals)
 		select {

@@ -3,10 +3,10 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -47,7 +47,7 @@ type gateAnswer struct {
 
 func askGate(ctx context.Context, gate *approval.Gate, command string) gateAnswer {
 	d := gate.CheckCommand(ctx, command)
-	answer := gateAnswer{"deny", d.Rule, d.Reason, d.Step, d.Grant}
+	answer := gateAnswer{Decision: "deny", Rule: d.Rule, Reason: d.Reason, By: d.Step, Grant: d.Grant}
 	if d.Allow {
 		answer.Decision = "allow"
 	}
@@ -69,6 +69,7 @@ func approvalsCheckCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
+
 			gate, err := s.Jobs().Gate(job)
 			if err != nil {
 				return err
@@ -76,6 +77,7 @@ func approvalsCheckCommand(a *app) *cobra.Command {
 			if stdin {
 				return a.answerLines(cmd.Context(), gate)
 			}
+
 			return printEach(a, []gateAnswer{askGate(cmd.Context(), gate, commandLine(args))}, func(answer gateAnswer) {
 				if answer.Rule == "" {
 					a.printf("%s: no rule matches\n", answer.Decision)
@@ -88,6 +90,7 @@ func approvalsCheckCommand(a *app) *cobra.Command {
 			})
 		},
 	}
+
 	cmd.Flags().StringVar(&job, "job", "", "judge with this job's allow, cron_mode and workdir")
 	cmd.Flags().BoolVar(&stdin, "stdin", false, `read {"command": ...} lines, and answer each with a line of JSON`)
 	return cmd
@@ -104,39 +107,44 @@ func commandLine(words []string) string {
 	return strings.Join(words, " ")
 }
 
-// answerLines denies a line that it cannot read, so that answers stay in step.
-func (a *app) answerLines(ctx context.Context, gate *approval.Gate) (fault error) {
+// answerLines answers each line of stdin. One that it cannot read is denied, so that
+// answers stay in step with questions, and the first such line is the command's error.
+func (a *app) answerLines(ctx context.Context, gate *approval.Gate) error {
+	var firstBadLine error
 	in := bufio.NewReader(os.Stdin)
 	for number := 1; ; number++ {
-		if waiting, _ := in.Peek(in.Buffered()); !bytes.Contains(waiting, []byte("\n")) {
+		// The caller may be waiting for our answers before it asks again.
+		buffered, _ := in.Peek(in.Buffered())
+		if !bytes.Contains(buffered, []byte("\n")) {
 			if err := a.out.Flush(); err != nil {
 				return err
 			}
 		}
-		line, ended := in.ReadBytes('\n')
-		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF"))); len(line) > 0 {
-			var asked struct{ Command *string }
-			answer := gateAnswer{Decision: "deny", Rule: "bad_input"}
-			if json.Unmarshal(line, &asked) == nil && asked.Command != nil {
-				answer = askGate(ctx, gate, *asked.Command)
-			} else if answer.Reason = fmt.Sprintf(`stdin:%d: no command here; write each line as {"command": "ls"}`, number); fault == nil {
-				fault = usagef("%s", answer.Reason)
-			}
+
+		line, readErr := in.ReadBytes('\n')
+		line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF")))
+		if len(line) > 0 {
+			answer, badLine := answerLine(ctx, gate, line, number)
+			firstBadLine = cmp.Or(firstBadLine, badLine)
 			if err := a.emit(answer); err != nil {
 				return err
 			}
 		}
-		if errors.Is(ended, io.EOF) {
-			return fault
-		} else if ended != nil {
-			return ended
+
+		if errors.Is(readErr, io.EOF) {
+			return firstBadLine
+		}
+		if readErr != nil {
+			return readErr
 		}
 	}
 }
 
-// helpGroup is a command that only holds others.
-func helpGroup(name, short string, commands ...*cobra.Command) *cobra.Command {
-	group := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
-	group.AddCommand(commands...)
-	return group
+func answerLine(ctx context.Context, gate *approval.Gate, line []byte, number int) (gateAnswer, error) {
+	var asked struct{ Command *string }
+	if json.Unmarshal(line, &asked) != nil || asked.Command == nil {
+		err := usagef(`stdin:%d: no command here; write each line as {"command": "ls"}`, number)
+		return gateAnswer{Decision: "deny", Rule: "bad_input", Reason: err.Error()}, err
+	}
+	return askGate(ctx, gate, *asked.Command), nil
 }

@@ -16,8 +16,7 @@ import (
 // anyNumber is the most arguments of a command that has no limit.
 const anyNumber = -1
 
-// takes wants from least to most arguments, and names them when the call has not.
-// A negative most is any number.
+// takes accepts from least to most arguments. Its error shows how the command is written.
 func takes(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		usage := strings.TrimSuffix(cmd.UseLine(), " [flags]")
@@ -33,8 +32,19 @@ func takes(least, most int) cobra.PositionalArgs {
 	}
 }
 
-// grouping makes a command that only holds others. Cobra would answer an unknown
-// one with help and exit status 0.
+// helpGroup is a command that only holds others, and prints its help when called alone.
+func helpGroup(name, short string, children ...*cobra.Command) *cobra.Command {
+	group := &cobra.Command{
+		Use:   name,
+		Short: short,
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	group.AddCommand(children...)
+	return group
+}
+
+// strictGroup is like helpGroup, but calling it alone is an error.
 func strictGroup(use, short string, children ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short}
 	cmd.AddCommand(children...)
@@ -48,7 +58,7 @@ func strictGroup(use, short string, children ...*cobra.Command) *cobra.Command {
 		}
 		return fmt.Errorf("%s has no command %q; %s", cmd.CommandPath(), args[0], strict.Suggest(args[0], names))
 	}
-	cmd.Run = func(*cobra.Command, []string) {} // so that Args is asked
+	cmd.Run = func(*cobra.Command, []string) {} // cobra checks Args only for a command that can run
 	return cmd
 }
 
@@ -76,9 +86,14 @@ func (s *sinceFlag) String() string { return "" }
 func (s *sinceFlag) Set(text string) error {
 	if ago, err := strict.Duration(text); err == nil {
 		s.at = time.Now().Add(-ago)
-	} else if s.at, err = timeIn(text, time.Local); err != nil {
+		return nil
+	}
+
+	at, err := timeIn(text, time.Local)
+	if err != nil {
 		return errors.New("expected a duration such as 24h or 7d, or a time such as 2026-03-01 or 2026-03-01T08:00")
 	}
+	s.at = at
 	return nil
 }
 
@@ -100,7 +115,8 @@ func oneOf[T ~string](flag string, words []string, known ...T) (picked []T, _ er
 		names[i] = string(name)
 	}
 	for _, word := range words {
-		if word = strings.ToLower(word); !slices.Contains(names, word) {
+		word = strings.ToLower(word)
+		if !slices.Contains(names, word) {
 			return nil, usagef("--%s %q is not known; %s", flag, word, strict.Suggest(word, names))
 		}
 		picked = append(picked, T(word))

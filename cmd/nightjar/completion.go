@@ -15,15 +15,25 @@ import (
 func completionCommand(a *app) *cobra.Command {
 	shell := func(name, install string, write func(root *cobra.Command) error) *cobra.Command {
 		return &cobra.Command{
-			Use: name, Short: "Print the script for " + name, Example: "  " + install, Args: takes(0, 0),
+			Use:              name,
+			Short:            "Print the script for " + name,
+			Example:          "  " + install,
+			Args:             takes(0, 0),
 			PersistentPreRun: func(*cobra.Command, []string) { a.called = true }, // needs no home
 			RunE:             func(cmd *cobra.Command, _ []string) error { return write(cmd.Root()) },
 		}
 	}
+
 	return strictGroup("completion", "Print a shell script that completes commands, job names and ids",
-		shell("bash", "source <(nightjar completion bash)", func(root *cobra.Command) error { return root.GenBashCompletionV2(a.out, true) }),
-		shell("zsh", `nightjar completion zsh > "${fpath[1]}/_nightjar"`, func(root *cobra.Command) error { return root.GenZshCompletion(a.out) }),
-		shell("fish", "nightjar completion fish > ~/.config/fish/completions/nightjar.fish", func(root *cobra.Command) error { return root.GenFishCompletion(a.out, true) }),
+		shell("bash", "source <(nightjar completion bash)", func(root *cobra.Command) error {
+			return root.GenBashCompletionV2(a.out, true)
+		}),
+		shell("zsh", `nightjar completion zsh > "${fpath[1]}/_nightjar"`, func(root *cobra.Command) error {
+			return root.GenZshCompletion(a.out)
+		}),
+		shell("fish", "nightjar completion fish > ~/.config/fish/completions/nightjar.fish", func(root *cobra.Command) error {
+			return root.GenFishCompletion(a.out, true)
+		}),
 	)
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/nightjar-cron/nightjar/cmd/nightjar/internal/systemd"
 )
 
-// console is a daemon's stderr. A reader that is stuck loses lines, and stops nothing.
+// console is a daemon's stderr. If its reader stalls, lines are dropped and the daemon goes on.
 type console struct {
 	lines   chan string
 	flushed chan struct{}
@@ -19,33 +19,44 @@ type console struct {
 	journal bool
 }
 
+// endOfLines is queued by close. No real line is empty.
+const endOfLines = ""
+
+var journalPriorities = map[string]string{"info": "<6>", "warn": "<4>", "error": "<3>"}
+
 func newConsole() *console {
 	c := &console{lines: make(chan string, 2048), flushed: make(chan struct{}), journal: systemd.Journal()}
-	go func() {
-		out := bufio.NewWriter(os.Stderr)
-		for line := range c.lines {
-			if line == "" {
-				_ = out.Flush()
-				close(c.flushed)
-				return
-			}
-			if _, _ = out.WriteString(line); len(c.lines) > 0 {
-				continue
-			}
-			if n := c.lost.Swap(0); n > 0 {
-				fmt.Fprintf(out, "%d lines were dropped here; logs/events.jsonl has them\n", n)
-			}
-			_ = out.Flush() // nowhere is left to say so
-		}
-	}()
+	go c.writeLines()
 	return c
+}
+
+// writeLines ignores errors, since stderr is where they would be reported.
+func (c *console) writeLines() {
+	defer close(c.flushed)
+	out := bufio.NewWriter(os.Stderr)
+	defer out.Flush()
+
+	for line := range c.lines {
+		if line == endOfLines {
+			return
+		}
+		_, _ = out.WriteString(line)
+		if len(c.lines) > 0 {
+			continue
+		}
+
+		if n := c.lost.Swap(0); n > 0 {
+			fmt.Fprintf(out, "%d lines were dropped here; logs/events.jsonl has them\n", n)
+		}
+		_ = out.Flush()
+	}
 }
 
 func (c *console) tell(level, message string) {
 	// The journal has its own clock, and reads a priority from each line's start.
 	prefix := time.Now().Format(time.DateTime) + " " + level + " "
 	if c.journal {
-		prefix = map[string]string{"info": "<6>", "warn": "<4>", "error": "<3>"}[level]
+		prefix = journalPriorities[level]
 	}
 	select {
 	case c.lines <- prefix + strings.ReplaceAll(clean(message), "\n", "\n"+prefix) + "\n":
@@ -55,14 +66,14 @@ func (c *console) tell(level, message string) {
 }
 
 func (c *console) close() {
-	patience := time.After(time.Second)
+	timeout := time.After(time.Second)
 	select {
-	case c.lines <- "":
-	case <-patience:
+	case c.lines <- endOfLines:
+	case <-timeout:
 		return
 	}
 	select {
 	case <-c.flushed:
-	case <-patience:
+	case <-timeout:
 	}
 }

@@ -12,7 +12,8 @@ import (
 
 func copyLedgerCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use: "copy-ledger", Short: "Copy state.db into the PostgreSQL database of database.url, and verify the copy",
+		Use:   "copy-ledger",
+		Short: "Copy state.db into the PostgreSQL database of database.url, and verify the copy",
 		Long: "Copy state.db into the empty PostgreSQL database that database.url names. Stop the daemon first.\n" +
 			"The copy is kept only if every table reads back the same; state.db stays as it is.",
 		Args: takes(0, 0),
@@ -24,23 +25,24 @@ func copyLedgerCommand(a *app) *cobra.Command {
 			if cfg.DatabaseURL == "" {
 				return usagef("config.yaml: database.url is empty, so there is nowhere to copy to; set it to postgres://USER:PASSWORD@HOST:5432/DATABASE")
 			}
+
 			ctx, stop := interruptible(cmd.Context())
 			defer stop()
 			tables, err := scheduler.CopyLedger(ctx, cfg.Home, cfg.DatabaseURL)
 			if err != nil {
 				return err
-			} else if a.json {
+			}
+
+			if a.json {
 				return emitEach(a, tables)
 			}
-			var rows [][]string
+			t := a.newTable("TABLE", "ROWS")
 			var mended int64
 			for _, table := range tables {
-				rows, mended = append(rows, []string{table.Table, strconv.FormatInt(table.Rows, 10)}), mended+table.Mended
+				t.add(table.Table, strconv.FormatInt(table.Rows, 10))
+				mended += table.Mended
 			}
-			t := a.newTable("TABLE", "ROWS")
-			for _, row := range rows {
-				t.add(row...)
-			}
+
 			t.end()
 			a.printf("Copied and verified: every table reads back the same.\n")
 			if mended > 0 {

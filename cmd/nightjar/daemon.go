@@ -25,6 +25,7 @@ func daemonCommand(a *app) *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.daemon(cmd.Context()) },
 	}
+
 	cmd.Flags().String("listen", "", "serve the dashboard on HOST:PORT (overrides server.listen)")
 	cmd.Flags().String("node", "", "this machine's name in a cluster (overrides database.node)")
 	for _, name := range []string{"listen", "node"} {
@@ -97,6 +98,7 @@ func (a *app) serve(ctx context.Context, s *scheduler.Scheduler, board *dashboar
 			if stops == 0 && a.config.EnvChanged() {
 				a.reload(s, board)
 			}
+
 		case got := <-signals:
 			if got == syscall.SIGHUP {
 				if stops == 0 {

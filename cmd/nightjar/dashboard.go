@@ -41,7 +41,8 @@ func (d *dashboard) listen(cfg web.Config) (err error) {
 	if d.server != nil && cfg.Listen == d.config.Listen {
 		bind.Listen = d.server.Addr()
 	}
-	if d.close(); cfg.Listen != "" {
+	d.close()
+	if cfg.Listen != "" {
 		d.server, err = web.Listen(d.s, bind)
 	}
 	if err == nil {

@@ -34,20 +34,21 @@ func demoCommand(a *app) *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, stop := interruptible(cmd.Context())
 			defer stop()
-			night, err := a.setStage(model)
+			night, err := a.prepareDemo(model)
 			if err != nil {
 				return err
 			}
 			return a.playDemo(ctx, night, serve)
 		},
 	}
+
 	cmd.Flags().StringVar(&model, "model", "", "use the real model `NAME`, with your home's providers and keys")
 	cmd.Flags().BoolVar(&serve, "serve", false, "leave the night open in the dashboard, until Ctrl-C")
 	return cmd
 }
 
-// setStage makes a scratch home, and makes it the app's.
-func (a *app) setStage(model string) (_ *demo.Night, err error) {
+// prepareDemo makes a scratch home, and points the app at it.
+func (a *app) prepareDemo(model string) (_ *demo.Night, err error) {
 	var environ []string
 	if model != "" {
 		if err := a.load(inspect); err != nil {
@@ -55,12 +56,14 @@ func (a *app) setStage(model string) (_ *demo.Night, err error) {
 		}
 		environ = a.config.Scheduler.Environ
 	}
+
 	dir, err := os.MkdirTemp("", "nightjar-demo-")
 	if err != nil {
 		return nil, fmt.Errorf("cannot make a scratch home: %w; set TMPDIR to a folder that you can write", err)
 	}
 	if err = errors.Join(demo.Isolate(environ), demo.Prepare(dir, model, a.start.Home)); err == nil {
-		a.start, a.config = config.Start{Home: dir}, nil
+		a.start = config.Start{Home: dir}
+		a.config = nil
 		err = a.load(work)
 	}
 	if err != nil {
@@ -79,21 +82,26 @@ func (a *app) playDemo(ctx context.Context, night *demo.Night, serve bool) error
 	if err != nil {
 		return err
 	}
+
 	if night.Model != "" {
 		a.hint("Running both examples with %s; this can take a few minutes.", night.Model)
 	}
-	if err := night.Play(ctx, s, daemon); ctx.Err() != nil {
+	err = night.Play(ctx, s, daemon)
+	if ctx.Err() != nil {
 		return fmt.Errorf("the demo was stopped; what it did is in %s", night.Home)
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
+
 	if a.json {
 		err = a.emit(night)
 	} else {
 		a.printNight(night)
 	}
 	if err = errors.Join(err, a.out.Flush()); err == nil && serve {
-		if err = daemon.Until(ctx, nil); ctx.Err() != nil {
+		err = daemon.Until(ctx, nil)
+		if ctx.Err() != nil {
 			err = nil
 		}
 	}
@@ -110,6 +118,7 @@ func (a *app) printNight(n *demo.Night) {
 	} else {
 		a.printf("The model is %s.\n", n.Model)
 	}
+
 	for _, run := range n.Runs {
 		a.printDemoRun(n, run)
 	}
@@ -124,6 +133,7 @@ func (a *app) printNight(n *demo.Night) {
 			}
 		}
 	}
+
 	a.printDemoDrafts(n.Drafts)
 	if n.URL != "" {
 		a.printf("\nOpen %s and sign in with the token %s\nCtrl-C stops it. The night's files stay in %s\n", n.URL, n.Token, n.Home)
@@ -139,17 +149,23 @@ func (a *app) printNight(n *demo.Night) {
 }
 
 func (a *app) printDemoRun(n *demo.Night, run jobs.Run) {
-	table := map[string]string{demo.Leads: "leads.csv", demo.Articles: "posts.csv"}[run.Job]
+	table := "leads.csv"
+	if run.Job == demo.Articles {
+		table = "posts.csv"
+	}
 	a.printf("\n%s: %s, %s done", run.Job, run.Status, english.Plural(run.Items.Done, "item", ""))
 	if run.Items.Duplicate > 0 {
 		a.printf(", %s left out", english.Plural(run.Items.Duplicate, "duplicate", ""))
 	}
+
 	if run.Items.Done > 0 {
 		a.printf(", in %s", filepath.Join("work", run.Job, table))
 	}
-	if a.printf("\n"); run.Reason != "" {
+	a.printf("\n")
+	if run.Reason != "" {
 		a.printf("  %s\n", clipped(run.Reason, 300))
 	}
+
 	var rows [][]string
 	for _, item := range n.Items {
 		var r struct {

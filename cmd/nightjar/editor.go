@@ -15,34 +15,44 @@ import (
 	"github.com/nightjar-cron/nightjar/scheduler"
 )
 
-// inEditor lets the person change text, and gives save the result if it differs. When
-// save finds it invalid they may mend it. What was not saved stays in a file.
+// inEditor lets the person change text, and gives save the result if it differs.
+// After an error, what they wrote stays in a file that the error names.
 func (a *app) inEditor(ctx context.Context, name string, text []byte, save func([]byte) error) (changed bool, err error) {
 	dir, err := os.MkdirTemp("", "nightjar-edit-")
 	if err != nil {
 		return false, err
 	}
 	path := filepath.Join(dir, name)
-	defer func() {
-		if left, missing := os.ReadFile(path); err != nil && missing == nil && !bytes.Equal(left, text) {
-			err = fmt.Errorf("%w\nNothing was saved. Your version is in %s", err, path)
-		} else {
-			_ = os.RemoveAll(dir) // a stray temporary folder is no failure
-		}
-	}()
+	changed, err = a.editUntilSaved(ctx, path, text, save)
+
+	unsaved, readErr := os.ReadFile(path)
+	if err != nil && readErr == nil && !bytes.Equal(unsaved, text) {
+		return false, fmt.Errorf("%w\nNothing was saved. Your version is in %s", err, path)
+	}
+	_ = os.RemoveAll(dir) // a stray temporary folder is no failure
+	return changed, err
+}
+
+// editUntilSaved offers the editor again for as long as save finds the text invalid.
+func (a *app) editUntilSaved(ctx context.Context, path string, text []byte, save func([]byte) error) (changed bool, err error) {
 	if err := os.WriteFile(path, text, 0o600); err != nil {
 		return false, err
 	}
-	for tty := terminal.New(); ; {
+
+	tty := terminal.New()
+	for {
 		edited, err := a.runEditor(path)
 		if err != nil || bytes.Equal(edited, text) {
 			return false, cmp.Or(err, ctx.Err())
 		}
-		if err = save(edited); !errors.Is(err, scheduler.ErrInvalid) || !tty.Attended() {
+		err = save(edited)
+		if !errors.Is(err, scheduler.ErrInvalid) || !tty.Attended() {
 			return err == nil, err
 		}
+
 		tell("error", err.Error())
-		if answer, gone := tty.Answer(ctx, "Edit it again? [Y/n] "); gone != nil || strings.HasPrefix(strings.ToLower(strings.TrimSpace(answer)), "n") {
+		answer, askErr := tty.Answer(ctx, "Edit it again? [Y/n] ")
+		if askErr != nil || strings.HasPrefix(strings.ToLower(strings.TrimSpace(answer)), "n") {
 			return false, err
 		}
 	}
@@ -55,9 +65,13 @@ func (a *app) runEditor(path string) ([]byte, error) {
 	}
 	editor = cmp.Or(editor, "vi")
 	cmd := exec.Command("/bin/sh", "-c", editor+` "$1"`, "sh", path) // as git does, so that it may have arguments
-	if cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr; a.json {
+	cmd.Stdin = os.Stdin
+	cmd.Stdout = os.Stdout
+	cmd.Stderr = os.Stderr
+	if a.json {
 		cmd.Stdout = os.Stderr
 	}
+
 	if err := errors.Join(a.out.Flush(), cmd.Run()); err != nil {
 		return nil, fmt.Errorf("the editor %s failed (%w); set EDITOR to the one that you use", editor, err)
 	}

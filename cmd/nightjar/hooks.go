@@ -42,12 +42,14 @@ func hooksListCommand(a *app) *cobra.Command {
 		RunE: a.withHooks(func(_ *cobra.Command, d *hooks.Dispatcher, _ []string) error {
 			list := d.List()
 			if a.json {
-				return printEach(a, list, nil)
-			} else if len(list) == 0 {
+				return emitEach(a, list)
+			}
+			if len(list) == 0 {
 				a.printf("No hooks. Add them under hooks in config.yaml.\n")
 				return nil
 			}
-			var rows [][]string
+
+			t := a.newTable("EVENT", "COMMAND", "KIND", "MATCHER", "TIMEOUT", "CONSENT")
 			var repairs []string
 			for _, h := range list {
 				if h.Pinned {
@@ -56,18 +58,16 @@ func hooksListCommand(a *app) *cobra.Command {
 				if h.Edited {
 					h.Consent += ", edited since"
 				}
+
 				if h.FailClosed {
 					h.Kind += ", fail_closed"
 				}
-				rows = append(rows, []string{h.Event, h.Command, h.Kind, cmp.Or(h.Matcher, "-"), fmt.Sprintf("%gs", h.Timeout), h.Consent})
+				t.add(h.Event, h.Command, h.Kind, cmp.Or(h.Matcher, "-"), fmt.Sprintf("%gs", h.Timeout), h.Consent)
 				if repair := h.Command + ": " + h.Repair; !h.Approved && !slices.Contains(repairs, repair) {
 					repairs = append(repairs, repair)
 				}
 			}
-			t := a.newTable("EVENT", "COMMAND", "KIND", "MATCHER", "TIMEOUT", "CONSENT")
-			for _, row := range rows {
-				t.add(row...)
-			}
+
 			t.end()
 			if len(repairs) > 0 {
 				a.printf("\n%s\n", strings.Join(repairs, "\n"))
@@ -95,21 +95,27 @@ func hooksTestCommand(a *app) *cobra.Command {
 					return usagef(`%s: %w; write one JSON object, such as {"args": {"command": "ls"}}`, file, err)
 				}
 			}
+
 			ctx, stop := interruptible(cmd.Context())
 			defer stop()
 			trials, err := d.Test(ctx, args[0], tool, overlay)
 			if err != nil {
 				return usageError{err}
 			}
+
 			if len(trials) == 0 {
 				tell("info", "No shell hook matches. See nightjar hooks list.")
 			}
-			if err := printEach(a, trials, a.printHookTrial); err != nil || !slices.ContainsFunc(trials, func(t hooks.Trial) bool { return t.Error != "" }) {
+			if err := printEach(a, trials, a.printHookTrial); err != nil {
 				return err
 			}
-			return errSilent
+			if slices.ContainsFunc(trials, func(t hooks.Trial) bool { return t.Error != "" }) {
+				return errSilent
+			}
+			return nil
 		}),
 	}
+
 	cmd.Flags().StringVar(&tool, "for-tool", "", "name this tool in the payload, and run only the hooks that match it")
 	cmd.Flags().StringVar(&file, "payload-file", "", "a JSON object whose fields replace the synthetic ones")
 	return cmd
@@ -126,21 +132,25 @@ func (a *app) printHookTrial(t hooks.Trial) {
 }
 
 func hooksApproveCommand(a *app) *cobra.Command {
-	var wish hooks.Approval
+	var request hooks.Approval
 	var all bool
 	cmd := &cobra.Command{
 		Use:   "approve [COMMAND]",
 		Short: "Let a hook run; with no COMMAND, every hook that is configured now",
 		RunE: a.withHooks(func(_ *cobra.Command, d *hooks.Dispatcher, args []string) error {
-			if wish.Command = strings.Join(args, " "); len(args) > 0 && (all || strings.TrimSpace(wish.Command) == "") {
+			request.Command = strings.Join(args, " ")
+			if len(args) > 0 && (all || strings.TrimSpace(request.Command) == "") {
 				return usagef("give either a command, as nightjar hooks list shows it, or --all")
 			}
-			approved, err := d.Approve(wish)
+			approved, err := d.Approve(request)
 			if err != nil {
 				return usageError{err}
-			} else if len(approved) == 0 && wish.Event != "" {
-				return usagef("no hook is set for the event %q; see nightjar hooks list", wish.Event)
-			} else if len(approved) == 0 {
+			}
+
+			if len(approved) == 0 && request.Event != "" {
+				return usagef("no hook is set for the event %q; see nightjar hooks list", request.Event)
+			}
+			if len(approved) == 0 {
 				tell("info", "There is no hook to approve.")
 			}
 			return printEach(a, approved, func(h hooks.Hook) {
@@ -151,8 +161,9 @@ func hooksApproveCommand(a *app) *cobra.Command {
 			})
 		}),
 	}
-	cmd.Flags().BoolVar(&wish.Pin, "pin", false, "record the script's hash, so that an edit needs new consent")
-	cmd.Flags().StringVar(&wish.Event, "event", "", "approve for this event alone")
+
+	cmd.Flags().BoolVar(&request.Pin, "pin", false, "record the script's hash, so that an edit needs new consent")
+	cmd.Flags().StringVar(&request.Event, "event", "", "approve for this event alone")
 	cmd.Flags().BoolVar(&all, "all", false, "the same as giving no COMMAND")
 	return cmd
 }
@@ -172,6 +183,7 @@ func hooksRevokeCommand(a *app) *cobra.Command {
 			if a.config.Scheduler.AcceptHooks {
 				tell("warn", "hooks are accepted automatically, so it will be approved again when it next fires; turn off hooks_auto_accept and --accept-hooks")
 			}
+
 			switch {
 			case a.json:
 				return a.emit(map[string]any{"command": command, "revoked": n})
@@ -193,10 +205,12 @@ func hooksDoctorCommand(a *app) *cobra.Command {
 		RunE: a.withHooks(func(cmd *cobra.Command, d *hooks.Dispatcher, _ []string) error {
 			ctx, stop := interruptible(cmd.Context())
 			defer stop()
-			checks, heading := d.Doctor(ctx), ""
+			checks := d.Doctor(ctx)
+			heading := ""
 			if len(checks) == 0 {
 				tell("info", "There is no hook to check.")
 			}
+
 			err := printEach(a, checks, func(c hooks.Check) {
 				if next := strings.TrimSpace(c.Event + " " + c.Command); next != heading {
 					heading = next
@@ -204,10 +218,10 @@ func hooksDoctorCommand(a *app) *cobra.Command {
 				}
 				a.printf("  %-4s  %s: %s\n", c.Status, c.Check, c.Detail)
 			})
-			if err != nil || !slices.ContainsFunc(checks, func(c hooks.Check) bool { return c.Status != "ok" }) {
-				return err
+			if err == nil && slices.ContainsFunc(checks, func(c hooks.Check) bool { return c.Status != "ok" }) {
+				return errSilent
 			}
-			return errSilent
+			return err
 		}),
 	}
 }

@@ -27,56 +27,67 @@ func importCommand(a *app) *cobra.Command {
 			if err := becomeOwner(a.start.Home); err != nil {
 				return err
 			}
+
 			report, err := plan.Write(dryRun)
 			if err != nil {
 				return err
-			} else if !a.json {
-				a.printImport(report, dryRun)
-				return nil
 			}
-			for _, entry := range report {
-				if err := a.emit(entry); err != nil {
-					return err
-				}
+			if a.json {
+				return emitEach(a, report)
 			}
+			a.printImport(report, dryRun)
 			return nil
 		},
 	}
+
 	from.Flags().BoolVar(&dryRun, "dry-run", false, "report, and write nothing")
 	cmd := &cobra.Command{
-		Use: "import", Short: "Move in from Hermes Agent", Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error { return usagef("say import hermes DIR") },
+		Use:   "import",
+		Short: "Move in from Hermes Agent",
+		Args:  cobra.NoArgs,
+		RunE:  func(*cobra.Command, []string) error { return usagef("say import hermes DIR") },
 	}
 	cmd.AddCommand(from)
 	return cmd
 }
 
 func (a *app) printImport(report []hermes.Entry, dryRun bool) {
-	wrote := "Written in "
+	written := "Written in "
 	if dryRun {
-		wrote = "Would be written in "
+		written = "Would be written in "
 	}
-	for _, part := range []struct {
-		kind  hermes.Kind
-		title string
-	}{{hermes.Written, wrote + a.start.Home}, {hermes.Kept, "There already, and kept"}, {hermes.LeftOut, "Not carried over"}, {hermes.Differs, "Behaves differently here"}} {
-		var lines []string
-		folders := map[string]bool{} // a skill or plugin can have hundreds of files
-		for _, e := range report {
-			switch parts := strings.SplitN(e.Subject, "/", 3); {
-			case e.Kind != part.kind:
-			case e.Detail != "":
-				lines = append(lines, e.Subject+": "+e.Detail)
-			case len(parts) == 3:
-				folders[path.Join(parts[:2]...)+"/"] = true
-			default:
-				lines = append(lines, e.Subject)
-			}
+	a.printImportPart(report, hermes.Written, written+a.start.Home)
+	a.printImportPart(report, hermes.Kept, "There already, and kept")
+	a.printImportPart(report, hermes.LeftOut, "Not carried over")
+	a.printImportPart(report, hermes.Differs, "Behaves differently here")
+
+	a.printf("Imported jobs are disabled. Run `nightjar doctor`, and try each with `nightjar run JOB`;\n" +
+		"then set enabled: true in its file, and pause it in Hermes.\n")
+}
+
+// printImportPart lists the entries of one kind. A skill or plugin can have hundreds
+// of files, so only its folder is named.
+func (a *app) printImportPart(report []hermes.Entry, kind hermes.Kind, title string) {
+	var lines []string
+	folders := map[string]bool{}
+	for _, e := range report {
+		if e.Kind != kind {
+			continue
 		}
-		if lines = slices.AppendSeq(lines, maps.Keys(folders)); len(lines) > 0 {
-			slices.Sort(lines)
-			a.printf("%s:\n  %s\n\n", part.title, strings.Join(lines, "\n  "))
+		parts := strings.SplitN(e.Subject, "/", 3)
+		switch {
+		case e.Detail != "":
+			lines = append(lines, e.Subject+": "+e.Detail)
+		case len(parts) == 3:
+			folders[path.Join(parts[:2]...)+"/"] = true
+		default:
+			lines = append(lines, e.Subject)
 		}
 	}
-	a.printf("Imported jobs are disabled. Run `nightjar doctor`, and try each with `nightjar run JOB`;\nthen set enabled: true in its file, and pause it in Hermes.\n")
+
+	lines = slices.AppendSeq(lines, maps.Keys(folders))
+	slices.Sort(lines)
+	if len(lines) > 0 {
+		a.printf("%s:\n  %s\n\n", title, strings.Join(lines, "\n  "))
+	}
 }

@@ -32,6 +32,7 @@ func initCommand(a *app) *cobra.Command {
 				}
 				wanted = append(wanted, e)
 			}
+
 			home, err := starter.Init(a.start.Home)
 			if err != nil {
 				return err
@@ -41,6 +42,7 @@ func initCommand(a *app) *cobra.Command {
 					return usageError{err}
 				}
 			}
+
 			for _, name := range home.KeptChannels {
 				tell("warn", fmt.Sprintf("the example will use your own channel %q; check that before it runs on the samples", name))
 			}
@@ -51,6 +53,7 @@ func initCommand(a *app) *cobra.Command {
 			return nil
 		},
 	}
+
 	cmd.Flags().StringSliceVar(&names, "example", nil, "install the example job, plugin or hook `NAME`")
 	_ = cmd.RegisterFlagCompletionFunc("example", func(*cobra.Command, []string, string) (all []string, _ cobra.ShellCompDirective) {
 		for _, e := range starter.Examples() {
@@ -68,6 +71,7 @@ func (a *app) printInstalled(home *starter.Home, installed []starter.Example, na
 			a.printf("  %-8s %s\n", verb, name)
 		}
 	}
+
 	list("created", home.Created)
 	list("kept", home.Kept)
 	if len(home.AddedChannels) > 0 {
@@ -76,12 +80,14 @@ func (a *app) printInstalled(home *starter.Home, installed []starter.Example, na
 	for _, e := range installed {
 		a.printf("\n%s: %s", e.Name, e.About())
 	}
+
 	next := [][]string{{"init --example crm-intake", "install a job with sample leads, or:"}, {`add "daily at 7am" "PROMPT"`, "write your own"}}
 	if i := slices.IndexFunc(installed, func(e starter.Example) bool { return e.Kind == starter.Job }); i >= 0 {
 		next = [][]string{{"run " + installed[i].Name, "run it now, on the samples"}, {"outbox list --all", "see what it drafted"}}
 	} else if len(installed) > 0 {
 		return
 	}
+
 	a.printf("\nNext:\n")
 	if a.load(inspect) != nil || a.config.Scheduler.Models.Model.Default == "" {
 		a.printf("  Name a model in config.yaml, and put its key in .env. Then:\n")

@@ -26,6 +26,7 @@ func itemsCommand(a *app) *cobra.Command {
 			return a.listItems(scheduler.ItemQuery{Job: args[0], Status: statuses, Limit: int(limit)})
 		},
 	}
+
 	cmd.Flags().Var(&limit, "limit", "show only the first so many")
 	cmd.Flags().StringSliceVar(&status, "status", nil, "only items with one of these `statuses`: pending, done, failed, skipped")
 	cmd.AddCommand(itemsRetryCommand(a), itemsSkipCommand(a), itemsPreviewCommand(a))

@@ -12,7 +12,9 @@ func itemsPreviewCommand(a *app) *cobra.Command {
 	var limit countFlag
 	var options input.Options
 	cmd := &cobra.Command{
-		Use: "preview FILE...", Short: "Show the items that files or folders would yield, and record nothing", Args: takes(1, anyNumber),
+		Use:   "preview FILE...",
+		Short: "Show the items that files or folders would yield, and record nothing",
+		Args:  takes(1, anyNumber),
 		RunE: func(_ *cobra.Command, names []string) (failed error) {
 			if err := options.Check(); err != nil {
 				return usageError{err}
@@ -23,11 +25,13 @@ func itemsPreviewCommand(a *app) *cobra.Command {
 				found, err := input.Find(name)
 				if err != nil {
 					return usageError{err}
-				} else if len(found) == 0 {
+				}
+				if len(found) == 0 {
 					a.tell("warn", name+" holds no file to read")
 				}
 				files = append(files, found...)
 			}
+
 			for _, file := range files {
 				file.Options = options
 				if err := a.previewFile(file, int(limit)); err != nil {
@@ -47,12 +51,16 @@ func itemsPreviewCommand(a *app) *cobra.Command {
 func (a *app) previewFile(file input.File, limit int) error {
 	n := 0
 	detected, err := input.Read(file, func(item input.Item) error {
-		if n++; limit > 0 && n > limit {
+		n++
+		if limit > 0 && n > limit {
 			return nil
-		} else if a.json {
+		}
+		if a.json {
 			return a.emit(item)
 		}
-		place, widest := item.Path, 0
+
+		place := item.Path
+		widest := 0
 		if item.Line > 0 {
 			place += fmt.Sprint(":", item.Line)
 		}
@@ -60,6 +68,7 @@ func (a *app) previewFile(file input.File, limit int) error {
 		for _, name := range item.Names {
 			widest = max(widest, columnsOf(name))
 		}
+
 		for _, name := range item.Names {
 			a.printf("  %s%*s  %s\n", name, widest-columnsOf(name), "", clipped(item.Fields[name], 200))
 		}
@@ -69,8 +78,10 @@ func (a *app) previewFile(file input.File, limit int) error {
 	if err != nil {
 		return err
 	}
+
 	warnings := detected.Warnings
-	if detected.Warnings = nil; !a.json {
+	detected.Warnings = nil
+	if !a.json {
 		a.printf("%s: %s\n", flat(file.Path), detected)
 	}
 	for _, warning := range warnings {

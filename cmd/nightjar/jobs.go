@@ -12,7 +12,9 @@ import (
 
 func jobsCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use: "jobs", Short: "List the jobs, with their next and last runs", Args: takes(0, 0),
+		Use:   "jobs",
+		Short: "List the jobs, with their next and last runs",
+		Args:  takes(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			s, err := a.open(read)
 			if err != nil {
@@ -21,14 +23,16 @@ func jobsCommand(a *app) *cobra.Command {
 			all, err := s.Jobs().List()
 			if err != nil {
 				return err
-			} else if len(all) == 0 {
+			}
+
+			if len(all) == 0 {
 				a.hint("No jobs yet. Write one with: nightjar add \"weekdays at 8am\" \"PROMPT\"\nOr install an example: nightjar init --example crm-intake")
 				return nil
-			} else if !a.json {
-				a.printJobs(all)
-			} else if err := emitEach(a, all); err != nil {
+			}
+			if err := a.printJobs(all); err != nil {
 				return err
 			}
+
 			for _, info := range all {
 				if info.Error != "" {
 					a.tell("error", info.Error)
@@ -54,7 +58,7 @@ func (a *app) warnIfIdle(info scheduler.JobInfo) {
 	}
 }
 
-// openAny opens the home to read, and takes one that is not there yet for empty.
+// openAny opens the home for reading. One that does not exist yet reads as empty.
 func (a *app) openAny() (*scheduler.Scheduler, error) {
 	if _, err := os.Stat(a.start.Home); err != nil {
 		return a.open(inspect)
@@ -62,31 +66,39 @@ func (a *app) openAny() (*scheduler.Scheduler, error) {
 	return a.open(read)
 }
 
-func (a *app) printJobs(all []scheduler.JobInfo) {
-	var rows [][]string
+func (a *app) printJobs(all []scheduler.JobInfo) error {
+	if a.json {
+		return emitEach(a, all)
+	}
+
+	t := a.newTable("JOB", "STATE", "NEXT", "LAST", "STATUS", "SCHEDULE")
 	for _, info := range all {
-		state, next, last, status := "on", "-", "-", "-"
-		switch {
-		case info.Error != "":
-			state = "broken"
-		case info.Paused:
-			state = "paused"
-		case !info.Enabled:
-			state = "disabled"
-		}
+		next := "-"
 		if info.Next != nil {
 			next = localTime(*info.Next)
 		}
+		last := "-"
+		status := "-"
 		if info.Last != nil {
-			last, status = runTime(*info.Last), string(info.Last.Status)
+			last = runTime(*info.Last)
+			status = string(info.Last.Status)
 		}
-		rows = append(rows, []string{info.Name, state, next, last, status, whenItRuns(info)})
-	}
-	t := a.newTable("JOB", "STATE", "NEXT", "LAST", "STATUS", "SCHEDULE")
-	for _, row := range rows {
-		t.add(row...)
+		t.add(info.Name, jobState(info), next, last, status, whenItRuns(info))
 	}
 	t.end()
+	return nil
+}
+
+func jobState(info scheduler.JobInfo) string {
+	switch {
+	case info.Error != "":
+		return "broken"
+	case info.Paused:
+		return "paused"
+	case !info.Enabled:
+		return "disabled"
+	}
+	return "on"
 }
 
 func whenItRuns(info scheduler.JobInfo) string {

@@ -18,9 +18,10 @@ import (
 
 // logView is a command that reads one kind of log.
 type logView struct {
-	field  string   // that --severity looks at
-	scale  []string // its values, mildest first
-	empty  string
+	severityField string   // the field that --severity looks at
+	severities    []string // its values, mildest first
+	emptyHint     string   // shown when no line matches
+
 	source func(context.Context, logs.Query, func(logs.Line) error) error
 	keep   func(logs.Line) bool
 	print  func(line logs.Line, paint func(string) string)
@@ -33,28 +34,35 @@ func (v logView) attach(a *app, cmd *cobra.Command) *cobra.Command {
 	var severity string
 	cmd.Args = takes(0, 0)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if _, err := oneOf("severity", strings.Fields(severity), v.scale...); err != nil {
+		if _, err := oneOf("severity", strings.Fields(severity), v.severities...); err != nil {
 			return err
 		}
-		least := slices.Index(v.scale, strings.ToLower(severity))
-		q.Since, q.Limit, q.Run = since.at, int(limit), strings.ToLower(q.Run)
+		least := slices.Index(v.severities, strings.ToLower(severity)) // -1 without the flag
+		q.Since = since.at
+		q.Limit = int(limit)
+		q.Run = strings.ToLower(q.Run)
 		q.Match = func(line logs.Line) bool {
-			return (least < 0 || slices.Index(v.scale, gjson.GetBytes(line.Raw, v.field).Str) >= least) && v.keep(line)
+			rank := slices.Index(v.severities, gjson.GetBytes(line.Raw, v.severityField).Str)
+			return rank >= least && v.keep(line)
 		}
+
 		q.OnGap = func(file string, oldest time.Time) {
-			a.tell("warn", fmt.Sprintf("--since reaches past what is kept: %s has rotated, and its oldest line is from %s; raise logs.keep or logs.max_size_mb to keep more", file, localTime(oldest)))
+			const warning = "--since reaches past what is kept: %s has rotated, and its oldest line is from %s; " +
+				"raise logs.keep or logs.max_size_mb to keep more"
+			a.tell("warn", fmt.Sprintf(warning, file, localTime(oldest)))
 		}
 		return v.show(cmd.Context(), a, q)
 	}
+
 	flags := cmd.Flags()
 	a.jobFlag(cmd, &q.Job, "only this `job`'s lines")
 	flags.StringVar(&q.Run, "run", "", "only the lines of the run with this `id`")
 	flags.Var(&since, "since", "only lines since, such as 24h or 2026-03-01T08:00")
-	flags.StringVar(&severity, "severity", "", "only lines of this `level` or worse: "+strings.Join(v.scale, ", "))
+	flags.StringVar(&severity, "severity", "", "only lines of this `level` or worse: "+strings.Join(v.severities, ", "))
 	flags.BoolVarP(&q.Follow, "follow", "f", false, "go on with new lines until Ctrl-C")
 	flags.Var(&limit, "limit", "show only the newest so many")
 	_ = cmd.RegisterFlagCompletionFunc("run", a.completeRuns()) // they fail only without the flag
-	_ = cmd.RegisterFlagCompletionFunc("severity", cobra.FixedCompletions(v.scale, cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("severity", cobra.FixedCompletions(v.severities, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
 
@@ -64,9 +72,11 @@ func (v logView) show(ctx context.Context, a *app, q logs.Query) error {
 		ctx, stop = interruptible(ctx)
 		defer stop()
 	}
-	paint, found := painter(), false
+	paint := painter()
+	found := false
 	err := v.source(ctx, q, func(line logs.Line) error {
-		if found = true; !a.json {
+		found = true
+		if !a.json {
 			v.print(line, paint)
 		} else if err := a.emitRaw(line.Raw); err != nil {
 			return err
@@ -77,7 +87,7 @@ func (v logView) show(ctx context.Context, a *app, q logs.Query) error {
 		return nil
 	})
 	if err == nil && !found && !q.Follow {
-		a.hint("%s", v.empty)
+		a.hint("%s", v.emptyHint)
 	}
 	return err
 }
@@ -85,13 +95,16 @@ func (v logView) show(ctx context.Context, a *app, q logs.Query) error {
 func logsCommand(a *app) *cobra.Command {
 	var events []string
 	cmd := &cobra.Command{
-		Use: "logs", Short: "Read the event log, across rotated files",
+		Use:     "logs",
+		Short:   "Read the event log, across rotated files",
 		Example: "  nightjar logs --job crm-intake --since 12h\n  nightjar logs --severity warn --follow\n  nightjar logs --event run_end --json | jq .usage",
 	}
+
 	cmd.Flags().StringSliceVar(&events, "event", nil, "only events with one of these `names`")
 	return logView{
-		field: "level", scale: []string{"info", "warn", "error"},
-		empty: "No events to show. The daemon and nightjar run write them.",
+		severityField: "level",
+		severities:    []string{"info", "warn", "error"},
+		emptyHint:     "No events to show. The daemon and nightjar run write them.",
 		// The settings are not read: a log is wanted most when they are broken.
 		source: func(ctx context.Context, q logs.Query, each func(logs.Line) error) error {
 			return logs.Read(ctx, filepath.Join(a.start.Home, "logs"), q, each)
@@ -104,34 +117,42 @@ func logsCommand(a *app) *cobra.Command {
 }
 
 func (a *app) printEvent(line logs.Line, paint func(string) string) {
+	shownApart := []string{"v", "ts", "id", "level", "event", "job", "run", "message"}
 	record := gjson.ParseBytes(line.Raw)
 	parts := []string{line.Job, shortID(line.Run), record.Get("message").Str}
-	record.ForEach(func(key, value gjson.Result) bool {
-		own := slices.Contains([]string{"v", "ts", "id", "level", "event", "job", "run", "message"}, key.Str)
-		if text := value.String(); !own && text != "" && text != "0" && text != "false" {
-			if text = clipped(text, 200); value.Type == gjson.String && strings.Contains(text, " ") {
-				text = `"` + text + `"`
-			}
-			parts = append(parts, key.Str+"="+text)
+	for key, value := range record.ForEach {
+		text := value.String()
+		if slices.Contains(shownApart, key.Str) || text == "" || text == "0" || text == "false" {
+			continue
 		}
-		return true
-	})
-	level, rest := flat(record.Get("level").Str), joinNonEmpty(" ", parts...)
-	fmt.Fprintf(a.out, "%s %s%*s %-14s %s\n", localTime(line.Time), paint(level), max(5-len(level), 0), "", flat(record.Get("event").Str), flat(rest))
+		text = clipped(text, 200)
+		if value.Type == gjson.String && strings.Contains(text, " ") {
+			text = `"` + text + `"`
+		}
+		parts = append(parts, key.Str+"="+text)
+	}
+
+	level := flat(record.Get("level").Str)
+	padding := strings.Repeat(" ", max(len("error")-len(level), 0)) // a width in the format would count the colour's bytes
+	event := flat(record.Get("event").Str)
+	fmt.Fprintf(a.out, "%s %s %-14s %s\n", localTime(line.Time), paint(level)+padding, event, flat(joinNonEmpty(" ", parts...)))
 }
 
 func findingsCommand(a *app) *cobra.Command {
 	var name string
 	var all bool
 	cmd := &cobra.Command{
-		Use: "findings", Short: "Read what the verifiers found, across rotated files",
+		Use:     "findings",
+		Short:   "Read what the verifiers found, across rotated files",
 		Example: "  nightjar findings --since 24h --severity blocker",
 	}
+
 	cmd.Flags().StringVar(&name, "verifier", "", "only the verifier with this `name`")
 	cmd.Flags().BoolVar(&all, "all", false, "also reviews that found nothing, as --json does")
 	return logView{
-		field: "severity", scale: []string{verifier.None, verifier.Note, verifier.Caution, verifier.Blocker},
-		empty: "No findings to show. A denied call leaves one, and so may a verifier's review.",
+		severityField: "severity",
+		severities:    []string{verifier.None, verifier.Note, verifier.Caution, verifier.Blocker},
+		emptyHint:     "No findings to show. A denied call leaves one, and so may a verifier's review.",
 		source: func(ctx context.Context, q logs.Query, each func(logs.Line) error) error {
 			s, err := a.open(read)
 			if err != nil {
@@ -140,8 +161,12 @@ func findingsCommand(a *app) *cobra.Command {
 			return s.Findings(ctx, q, each)
 		},
 		keep: func(line logs.Line) bool {
-			f := gjson.GetManyBytes(line.Raw, "verifier", "finding", "error")
-			return (name == "" || f[0].Str == name) && (all || a.json || f[1].Str+f[2].Str != "")
+			record := gjson.ParseBytes(line.Raw)
+			if name != "" && record.Get("verifier").Str != name {
+				return false
+			}
+			foundNothing := record.Get("finding").Str == "" && record.Get("error").Str == ""
+			return all || a.json || !foundNothing
 		},
 		print: a.printFinding,
 	}.attach(a, cmd)

@@ -19,16 +19,24 @@ func main() {
 	if err == nil {
 		return
 	}
+
 	if !errors.Is(err, errSilent) {
 		fmt.Fprintln(os.Stderr, clean(err.Error()))
 	}
 	if !a.called {
 		fmt.Fprintf(os.Stderr, "See: %s --help\n", cmd.CommandPath())
-	}
-	if _, wrong := errors.AsType[usageError](err); wrong || !a.called || errors.Is(err, scheduler.ErrInvalid) || errors.Is(err, scheduler.ErrNotFound) {
 		os.Exit(2)
 	}
-	os.Exit(1)
+	os.Exit(exitStatus(err))
+}
+
+// exitStatus is 2 for what the caller got wrong, and 1 for any other failure.
+func exitStatus(err error) int {
+	_, isUsage := errors.AsType[usageError](err)
+	if isUsage || errors.Is(err, scheduler.ErrInvalid) || errors.Is(err, scheduler.ErrNotFound) {
+		return 2
+	}
+	return 1
 }
 
 // errSilent is exit status 1 from a command that has said why already.
@@ -57,6 +65,7 @@ func rootCommand(a *app) *cobra.Command {
 			return becomeOwner(a.start.Home)
 		},
 	}
+
 	flags := root.PersistentFlags()
 	flags.String("home", "", "Nightjar's home (default $NIGHTJAR_HOME, else ~/.nightjar)")
 	flags.BoolVar(&a.json, "json", false, "print one JSON object a line")
@@ -71,6 +80,7 @@ func rootCommand(a *app) *cobra.Command {
 			root.AddCommand(cmd)
 		}
 	}
+
 	group("Set up", demoCommand(a), initCommand(a), validateCommand(a), doctorCommand(a), oauthCommand(a), versionCommand(a), completionCommand(a))
 	group("Run", daemonCommand(a), runCommand(a), chatCommand(a))
 	group("Jobs", jobsCommand(a), addCommand(a), editCommand(a), removeCommand(a), nextCommand(a),

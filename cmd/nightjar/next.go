@@ -19,9 +19,11 @@ func nextCommand(a *app) *cobra.Command {
 	var tz, from string
 	count := countFlag(5)
 	cmd := &cobra.Command{
-		Use: "next JOB|SCHEDULE", Short: "Show when a job or a schedule fires next",
-		Example: "  nightjar next crm-intake\n  nightjar next \"weekdays at 8:30am\"\n  nightjar next --tz Europe/Berlin --from 2027-03-27 -n 3 \"30 2 * * *\"",
-		Args:    takes(1, anyNumber), ValidArgsFunction: firstOnly(a.completeJobs()),
+		Use:               "next JOB|SCHEDULE",
+		Short:             "Show when a job or a schedule fires next",
+		Example:           "  nightjar next crm-intake\n  nightjar next \"weekdays at 8:30am\"\n  nightjar next --tz Europe/Berlin --from 2027-03-27 -n 3 \"30 2 * * *\"",
+		Args:              takes(1, anyNumber),
+		ValidArgsFunction: firstOnly(a.completeJobs()),
 		RunE: func(_ *cobra.Command, args []string) error {
 			times, zone, err := a.scheduleOf(strings.Join(args, " "), tz)
 			if err != nil {
@@ -33,14 +35,18 @@ func nextCommand(a *app) *cobra.Command {
 					return usagef("--from %q is not a time; write one such as 2027-03-01, 2027-03-01T08:00 or 2027-03-01T08:00:00Z", from)
 				}
 			}
+
 			a.hint("%s (%s)", times.Words(), times.Zone())
 			for n := range int(count) {
-				if at = times.Next(at); at.IsZero() {
-					if n == 0 {
-						a.hint("Its time has passed, so it does not fire again.")
-					}
+				at = times.Next(at)
+				if at.IsZero() && n == 0 {
+					a.hint("Its time has passed, so it does not fire again.")
+				}
+				if at.IsZero() {
 					break
-				} else if !a.json {
+				}
+
+				if !a.json {
 					a.printf("%s\n", at.In(zone).Format(slotLayout))
 				} else if err := a.emit(map[string]time.Time{"at": at.In(zone)}); err != nil {
 					return err
@@ -49,6 +55,7 @@ func nextCommand(a *app) *cobra.Command {
 			return nil
 		},
 	}
+
 	cmd.Flags().StringVar(&tz, "tz", "", "the `zone` to read a schedule in, and to show times in (default: the job's, or the settings')")
 	cmd.Flags().StringVar(&from, "from", "", "show the times after this `time` (default: now)")
 	cmd.Flags().VarP(&count, "count", "n", "show this many")
@@ -68,6 +75,7 @@ func (a *app) scheduleOf(text, tz string) (times *schedule.Schedule, zone *time.
 			return nil, nil, noJob
 		}
 	}
+
 	if times == nil {
 		if tz == "" {
 			if err := a.load(inspect); err != nil {
@@ -79,6 +87,7 @@ func (a *app) scheduleOf(text, tz string) (times *schedule.Schedule, zone *time.
 			return nil, nil, usageError{errors.Join(noJob, err)}
 		}
 	}
+
 	if tz == "" {
 		zone = times.Zone()
 	}
@@ -93,7 +102,9 @@ func (a *app) scheduleOfJob(name string) (*schedule.Schedule, error) {
 	info, err := s.Jobs().Get(name)
 	if err != nil {
 		return nil, err
-	} else if info.Job.Times == nil {
+	}
+
+	if info.Job.Times == nil {
 		return nil, usagef("%s has no schedule: it runs %s; to give it one, add schedule: to %s", name, whenItRuns(info), info.Job.File)
 	}
 	a.warnIfIdle(info)

@@ -13,7 +13,9 @@ import (
 
 func nodesCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use: "nodes", Short: "List the cluster's daemons, and the job files that differ among them", Args: takes(0, 0),
+		Use:   "nodes",
+		Short: "List the cluster's daemons, and the job files that differ among them",
+		Args:  takes(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			s, err := a.open(read)
 			if err != nil {
@@ -31,6 +33,7 @@ func nodesCommand(a *app) *cobra.Command {
 			case len(nodes) > 0:
 				a.printNodes(nodes)
 			}
+
 			if slices.ContainsFunc(nodes, func(n scheduler.Node) bool { return len(n.Differs) > 0 }) {
 				a.tell("warn", "the nodes' job files differ, and each runs by its own; give every node the same jobs/")
 			}
@@ -41,20 +44,17 @@ func nodesCommand(a *app) *cobra.Command {
 }
 
 func (a *app) printNodes(nodes []scheduler.Node) {
-	var rows [][]string
+	t := a.newTable("NODE", "STATE", "STARTED", "SEEN", "RUNS", "ITEMS", "JOB FILES")
 	for _, n := range nodes {
-		state, files := "up", english.Plural(n.Jobs, "job", "")
+		state := "up"
+		files := english.Plural(n.Jobs, "job", "")
 		if !n.Alive {
 			state = "lost"
 		}
 		if len(n.Differs) > 0 {
 			files += "; differs in " + strings.Join(n.Differs, ", ")
 		}
-		rows = append(rows, []string{n.Name, state, localTime(n.StartedAt), localTime(n.SeenAt), strconv.Itoa(n.Runs), strconv.Itoa(n.Items), files})
-	}
-	t := a.newTable("NODE", "STATE", "STARTED", "SEEN", "RUNS", "ITEMS", "JOB FILES")
-	for _, row := range rows {
-		t.add(row...)
+		t.add(n.Name, state, localTime(n.StartedAt), localTime(n.SeenAt), strconv.Itoa(n.Runs), strconv.Itoa(n.Items), files)
 	}
 	t.end()
 }

@@ -47,6 +47,7 @@ func outboxListCommand(a *app) *cobra.Command {
 			return a.listDrafts(q)
 		},
 	}
+
 	a.jobFlag(cmd, &q.Job, "only this `job`'s drafts")
 	cmd.Flags().StringVar(&q.Run, "run", "", "only the drafts of the run with this `id`")
 	cmd.Flags().BoolVar(&q.All, "all", false, "sent, rejected and expired ones too")
@@ -68,6 +69,7 @@ func (a *app) listDrafts(q scheduler.DraftQuery) error {
 		}
 		q.Run = run.ID
 	}
+
 	drafts := pagedDrafts(s.Outbox(), q)
 	if a.json {
 		return emitAll(a, drafts)

@@ -42,7 +42,9 @@ func (d draftDecision) command(a *app) *cobra.Command {
 	var job string
 	var all bool
 	cmd := &cobra.Command{
-		Use: d.verb + " ID...|--job JOB|--all", Short: d.short, ValidArgsFunction: a.completeDrafts(append(d.others, d.bulk)...),
+		Use:               d.verb + " ID...|--job JOB|--all",
+		Short:             d.short,
+		ValidArgsFunction: a.completeDrafts(append(d.others, d.bulk)...),
 		RunE: func(cmd *cobra.Command, ids []string) error {
 			if (len(ids) > 0) == (all || job != "") || job == "" && cmd.Flags().Changed("job") {
 				return usagef("say which drafts to %s: either their ids, or --job JOB, or --all; see nightjar outbox list", d.verb)
@@ -51,6 +53,7 @@ func (d draftDecision) command(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
+
 			drafts, err := draftsByID(s.Outbox(), ids)
 			if len(ids) == 0 {
 				drafts, err = s.Outbox().List(scheduler.DraftQuery{Job: job, Status: []jobs.DraftStatus{d.bulk}})
@@ -66,12 +69,15 @@ func (d draftDecision) command(a *app) *cobra.Command {
 			}
 			if err != nil {
 				return err
-			} else if len(drafts) == 0 {
+			}
+
+			if len(drafts) == 0 {
 				a.hint("No draft is %s, so there is nothing to %s. See: nightjar outbox list", d.bulk, d.verb)
 			}
 			return a.settleDrafts(cmd.Context(), s, drafts, d.sends)
 		},
 	}
+
 	a.jobFlag(cmd, &job, "every "+string(d.bulk)+" draft of this `job`")
 	cmd.Flags().BoolVar(&all, "all", false, "every "+string(d.bulk)+" draft")
 	return cmd
@@ -102,6 +108,7 @@ func (a *app) settleDrafts(ctx context.Context, s *scheduler.Scheduler, drafts [
 		} else if err == nil {
 			a.printf("%s\n", flat(strings.TrimSuffix(shortID(d.ID)+" "+string(d.Status)+" ("+strings.TrimSpace(d.Channel+" "+d.To)+"): "+d.Reason, ": ")))
 		}
+
 		switch {
 		case err != nil:
 			return err
@@ -111,6 +118,7 @@ func (a *app) settleDrafts(ctx context.Context, s *scheduler.Scheduler, drafts [
 			failed = errSilent
 		}
 	}
+
 	if waiting > 0 && s.DaemonRunning() {
 		a.hint("The daemon sends what is approved. See how it went with: nightjar outbox list --all")
 	} else if waiting > 0 {

@@ -19,9 +19,11 @@ const untracedMark = "# Untraced: "
 
 func outboxEditCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use: "edit ID", Short: "Change a draft in your editor; it stays held",
-		Long: "Change a draft's recipient, subject, data or message in $VISUAL or $EDITOR.\nThe draft is then held until you approve it.",
-		Args: takes(1, 1), ValidArgsFunction: firstOnly(a.completeDrafts(jobs.DraftHeld, jobs.DraftFailed)),
+		Use:               "edit ID",
+		Short:             "Change a draft in your editor; it stays held",
+		Long:              "Change a draft's recipient, subject, data or message in $VISUAL or $EDITOR.\nThe draft is then held until you approve it.",
+		Args:              takes(1, 1),
+		ValidArgsFunction: firstOnly(a.completeDrafts(jobs.DraftHeld, jobs.DraftFailed)),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			s, err := a.open(steer)
 			if err != nil {
@@ -29,16 +31,20 @@ func outboxEditCommand(a *app) *cobra.Command {
 			}
 			ctx, stop := interruptible(cmd.Context())
 			defer stop()
+
 			d, err := s.Outbox().Get(args[0])
 			if err == nil {
 				d, err = a.editDraft(ctx, s.Outbox(), d)
 			}
 			if err != nil {
 				return err
-			} else if a.json {
+			}
+
+			if a.json {
 				return a.emit(d)
 			}
-			if a.printDraft(d); d.Status == jobs.DraftHeld {
+			a.printDraft(d)
+			if d.Status == jobs.DraftHeld {
 				a.hint("Send it with: nightjar outbox approve %s", shortID(d.ID))
 			}
 			return nil
@@ -82,28 +88,39 @@ func draftText(d jobs.Draft) string {
 // parseDraft reads draftText back. What was not touched keeps its exact bytes, and
 // text with no head is the message alone.
 func parseDraft(d jobs.Draft, text string) (jobs.Draft, error) {
-	if text = strings.TrimPrefix(text, "\uFEFF"); strings.Count(text, "\r\n") == strings.Count(text, "\n") {
+	text = strings.TrimPrefix(text, "\uFEFF")
+	if savedOnWindows := strings.Count(text, "\r\n") == strings.Count(text, "\n"); savedOnWindows {
 		text = strings.ReplaceAll(text, "\r\n", "\n")
 	}
-	head, rest, marked := strings.Cut(text, "\n---")
-	_, message, _ := strings.Cut(rest, "\n")
-	if !marked && (strings.HasPrefix(text, "To:") || strings.HasPrefix(text, "Subject:") || strings.TrimSpace(text) == "") {
-		return d, fmt.Errorf("%w draft: the line %q is gone; put it back", scheduler.ErrInvalid, strings.TrimSpace(messageMark))
-	} else if !marked {
+
+	head, rest, hasMark := strings.Cut(text, "\n---")
+	if !hasMark {
+		if strings.HasPrefix(text, "To:") || strings.HasPrefix(text, "Subject:") || strings.TrimSpace(text) == "" {
+			return d, fmt.Errorf("%w draft: the line %q is gone; put it back", scheduler.ErrInvalid, strings.TrimSpace(messageMark))
+		}
 		d.Message = strings.TrimSuffix(text, "\n")
 		return d, nil
 	}
+
+	_, message, _ := strings.Cut(rest, "\n")
+	d.Message = strings.TrimSuffix(message, "\n")
 	head, data, _ := strings.Cut("\n"+head, "\nData:")
-	d.Message, d.Data = strings.TrimSuffix(message, "\n"), []byte(strings.TrimSpace(data))
+	d.Data = []byte(strings.TrimSpace(data))
+
+	fields := map[string]*string{"to": &d.To, "subject": &d.Subject}
 	for i, line := range strings.Split(head, "\n") {
-		if strings.HasPrefix(line, untracedMark) {
+		if strings.TrimSpace(line) == "" || strings.HasPrefix(line, untracedMark) {
 			continue
 		}
 		name, value, _ := strings.Cut(line, ":")
-		field := map[string]*string{"to": &d.To, "subject": &d.Subject}[strings.ToLower(name)]
-		if field == nil && strings.TrimSpace(line) != "" {
-			return d, fmt.Errorf("%w draft: line %d starts with none of To:, Subject: and Data:; move it below the line of dashes", scheduler.ErrInvalid, i)
-		} else if value = strings.TrimSpace(value); field != nil && value != flat(*field) {
+		field, known := fields[strings.ToLower(name)]
+		if !known {
+			const text = "%w draft: line %d starts with none of To:, Subject: and Data:; move it below the line of dashes"
+			return d, fmt.Errorf(text, scheduler.ErrInvalid, i)
+		}
+
+		value = strings.TrimSpace(value)
+		if value != flat(*field) {
 			*field = value
 		}
 	}

@@ -17,7 +17,9 @@ import (
 func outboxReviewCommand(a *app) *cobra.Command {
 	q := scheduler.DraftQuery{Status: []jobs.DraftStatus{jobs.DraftHeld}}
 	cmd := &cobra.Command{
-		Use: "review", Short: "Go through the held drafts: approve, edit, reject or skip each", Args: takes(0, 0),
+		Use:   "review",
+		Short: "Go through the held drafts: approve, edit, reject or skip each",
+		Args:  takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if a.json {
 				return usagef("outbox review asks a person, and has no --json; use outbox list, approve and reject")
@@ -26,10 +28,12 @@ func outboxReviewCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
+
 			drafts, err := s.Outbox().List(q)
 			if err != nil {
 				return err
-			} else if len(drafts) == 0 {
+			}
+			if len(drafts) == 0 {
 				a.hint("No drafts are held. See earlier ones with: nightjar outbox list --all")
 				return nil
 			}
@@ -43,15 +47,19 @@ func outboxReviewCommand(a *app) *cobra.Command {
 }
 
 func (a *app) reviewDrafts(ctx context.Context, s *scheduler.Scheduler, drafts []jobs.Draft) (failed error) {
-	tty, tally := terminal.New(), map[string]int{}
+	tty := terminal.New()
+	tally := map[string]int{}
 	for i := 0; i < len(drafts) && ctx.Err() == nil && tally["quit"] == 0; {
 		d, err := s.Outbox().Get(drafts[i].ID) // it may have been edited or decided since the list
 		if err != nil {
 			return err
-		} else if d.Status != jobs.DraftHeld {
-			i, tally["gone"] = i+1, tally["gone"]+1
+		}
+		if d.Status != jobs.DraftHeld {
+			i = i + 1
+			tally["gone"] = tally["gone"] + 1
 			continue
 		}
+
 		a.printf("\n--- %d of %d ---\n", i+1, len(drafts))
 		a.printDraft(d)
 		choice := a.askDecision(ctx, tty)
@@ -71,7 +79,10 @@ func (a *app) reviewDrafts(ctx context.Context, s *scheduler.Scheduler, drafts [
 		if err != nil || choice == "edit" {
 			continue // show it as it now stands
 		}
-		if i, tally[choice] = i+1, tally[choice]+1; choice == "approve" {
+
+		i = i + 1
+		tally[choice] = tally[choice] + 1
+		if choice == "approve" {
 			if err := a.settleDrafts(ctx, s, []jobs.Draft{d}, true); errors.Is(err, errSilent) {
 				failed = err
 			} else if err != nil {

@@ -129,6 +129,7 @@ func coloured(word string) string {
 		red    = "\x1b[31m"
 		reset  = "\x1b[0m"
 	)
+
 	switch word {
 	case "ok", "done", "sent":
 		return green + word + reset

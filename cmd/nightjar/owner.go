@@ -41,7 +41,8 @@ func becomeOwner(home string) error {
 	if owner == nil {
 		return nil
 	}
-	uid, gid := int(owner.Uid), int(owner.Gid)
+	uid := int(owner.Uid)
+	gid := int(owner.Gid)
 	env := map[string]string{"HOME": home, "USER": strconv.Itoa(uid), "LOGNAME": strconv.Itoa(uid)}
 	var groups []int
 	if account, err := user.LookupId(strconv.Itoa(uid)); err == nil {
@@ -54,12 +55,14 @@ func becomeOwner(home string) error {
 		}
 		env = map[string]string{"HOME": account.HomeDir, "USER": account.Username, "LOGNAME": account.Username}
 	}
+
 	if err := errors.Join(syscall.Setgroups(groups), syscall.Setgid(gid), syscall.Setuid(uid)); err != nil {
 		return fmt.Errorf("%s belongs to user %s, and root cannot become that user: %w; run this as that user", home, env["USER"], err)
 	}
 	if err := unix.Access(home, unix.X_OK); err != nil {
 		return usagef("%s belongs to user %s, who cannot reach it: %w; open the folders above it with chmod o+x, or move it", home, env["USER"], err)
 	}
+
 	if unix.Access(os.TempDir(), unix.W_OK) != nil {
 		env["TMPDIR"] = "/tmp"
 	}

@@ -21,6 +21,7 @@ func pluginsCommand(a *app) *cobra.Command {
 			if len(plugins) == 0 {
 				tell("info", "No plugins. Try nightjar init --example memory.")
 			}
+
 			return printEach(a, plugins, func(p hooks.Plugin) {
 				a.printf("%s: %s\n", strings.TrimSpace(p.Name+" "+p.Version), p.State)
 				for _, part := range [][2]string{

@@ -27,7 +27,8 @@ func (p *progressBar) start(runs scheduler.Runs, run jobs.Run) {
 	p.quit = make(chan struct{})
 	p.drawing.Go(func() {
 		defer p.draw("")
-		for began := time.Now(); ; {
+		began := time.Now()
+		for {
 			select {
 			case <-p.quit:
 				return
@@ -36,7 +37,9 @@ func (p *progressBar) start(runs scheduler.Runs, run jobs.Run) {
 			now, err := runs.Get(run.ID)
 			if err != nil {
 				continue // the run itself reports a ledger that is away
-			} else if now.EndedAt != nil {
+			}
+
+			if now.EndedAt != nil {
 				return
 			}
 			left, _ := runs.Left(now)
@@ -65,7 +68,7 @@ func (p *progressBar) replace(line string) {
 	p.drawn = line != ""
 }
 
-// tell gives a message the bar's line; the bar comes back below it.
+// tell erases the bar and prints a message. The next draw puts the bar below it.
 func (p *progressBar) tell(level, message string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -80,9 +83,10 @@ func progressLine(run jobs.Run, left int, took time.Duration) string {
 	} else if run.Usage.USD == nil {
 		cost = fmt.Sprint(tokens, " tokens")
 	}
+
 	ended := run.Items.Done + run.Items.Failed + run.Items.Skipped
 	if ended+left == 0 {
-		return joinNonEmpty("  ", run.Job + " is running", took.Round(time.Second).String(), cost)
+		return joinNonEmpty("  ", run.Job+" is running", took.Round(time.Second).String(), cost)
 	}
 	const cells = 20
 	full := cells * ended / (ended + left)
@@ -90,6 +94,7 @@ func progressLine(run jobs.Run, left int, took time.Duration) string {
 	if run.Items.Failed > 0 {
 		failed = fmt.Sprintf("(%d failed)", run.Items.Failed)
 	}
+
 	if ended > 0 {
 		rate = fmt.Sprintf("%.1f/s", float64(ended)/took.Seconds())
 		if float64(ended) < took.Seconds() {
@@ -97,5 +102,7 @@ func progressLine(run jobs.Run, left int, took time.Duration) string {
 		}
 		rest = (took / time.Duration(ended) * time.Duration(left)).Round(time.Second).String() + " left"
 	}
-	return joinNonEmpty("  ", "[" + strings.Repeat("#", full) + strings.Repeat("-", cells-full) + "]", fmt.Sprintf("%d/%d", ended, ended+left), failed, rate, cost, rest)
+
+	bar := "[" + strings.Repeat("#", full) + strings.Repeat("-", cells-full) + "]"
+	return joinNonEmpty("  ", bar, fmt.Sprintf("%d/%d", ended, ended+left), failed, rate, cost, rest)
 }

@@ -12,7 +12,8 @@ func reportCommand(a *app) *cobra.Command {
 	var format string
 	var all bool
 	cmd := &cobra.Command{
-		Use: "report", Short: "Sum up the night: what needs you, then a line for each job",
+		Use:     "report",
+		Short:   "Sum up the night: what needs you, then a line for each job",
 		Example: "  nightjar report\n  nightjar report --since 7d --format markdown\n  nightjar report --json | jq .attention",
 		Args:    takes(0, 0),
 		RunE: func(*cobra.Command, []string) error {
@@ -24,6 +25,7 @@ func reportCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
+
 			if since.at.IsZero() {
 				since.at = time.Now().Add(-24 * time.Hour)
 			}
@@ -41,6 +43,7 @@ func reportCommand(a *app) *cobra.Command {
 			return nil
 		},
 	}
+
 	cmd.Flags().Var(&since, "since", "cover the time since, such as 7d or 2026-03-01T08:00 (default 24h)")
 	cmd.Flags().StringVar(&format, "format", "text", "text, markdown or json")
 	cmd.Flags().BoolVar(&all, "all", false, "cut no list or line to fit a screen")

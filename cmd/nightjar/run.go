@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 
@@ -15,39 +16,19 @@ import (
 func runCommand(a *app) *cobra.Command {
 	var attended, dry bool
 	cmd := &cobra.Command{
-		Use: "run JOB", Short: "Run a job once, in the foreground, under the night's policy",
+		Use:   "run JOB",
+		Short: "Run a job once, in the foreground, under the night's policy",
 		Long: "Run a job once, in the foreground. Risky calls are judged as they would be at night, unless you\n" +
 			"attend. Ctrl-C cancels the run. The exit status is 1 unless it ends ok or skipped.",
-		Args: takes(1, 1), ValidArgsFunction: firstOnly(a.completeJobs()),
+		Args:              takes(1, 1),
+		ValidArgsFunction: firstOnly(a.completeJobs()),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := a.load(work); err != nil {
-				return err
-			}
-			var opts scheduler.RunOptions
-			bar := &progressBar{}
-			if a.config.Scheduler.Tell = bar.tell; attended {
-				if opts.Person = a.attend(); !terminal.New().Attended() {
-					tell("warn", "--attended has no terminal to ask on, so each question is answered with no")
-				}
-			}
-			s, err := a.open(work)
+			ended, err := a.runJob(cmd.Context(), args[0], attended, dry)
 			if err != nil {
 				return err
 			}
-			if !attended { // a bar would draw over the questions
-				opts.Started = func(run jobs.Run) { bar.start(s.Runs(), run) }
-			}
-			ctx, stop := interruptible(cmd.Context())
-			defer stop()
-			var ended ranJob
-			if dry {
-				ended.Run, ended.Trials, err = s.Runs().Try(ctx, args[0], opts)
-			} else {
-				ended.Run, err = s.Runs().Run(ctx, args[0], opts)
-			}
-			if bar.stop(); err != nil {
-				return err
-			} else if !a.json {
+
+			if !a.json {
 				a.printEnded(ended, dry)
 			} else if err := a.emit(ended); err != nil {
 				return err
@@ -58,18 +39,55 @@ func runCommand(a *app) *cobra.Command {
 			return nil
 		},
 	}
+
 	cmd.Flags().BoolVar(&attended, "attended", false, "ask me about risky calls and new hooks")
 	cmd.Flags().BoolVar(&dry, "dry-run", false, "call the model on a few items and show what would be written and sent; record only the cost")
 	return cmd
 }
 
-// ranJob is a run's record, and for a dry run what it would have led to.
-type ranJob struct {
+func (a *app) runJob(ctx context.Context, job string, attended, dry bool) (runOutcome, error) {
+	if err := a.load(work); err != nil {
+		return runOutcome{}, err
+	}
+	bar := &progressBar{}
+	defer bar.stop()
+	a.config.Scheduler.Tell = bar.tell
+
+	var opts scheduler.RunOptions
+	if attended {
+		tty := terminal.New()
+		opts.Person = a.attend(tty)
+		if !tty.Attended() {
+			tell("warn", "--attended has no terminal to ask on, so each question is answered with no")
+		}
+	}
+
+	s, err := a.open(work)
+	if err != nil {
+		return runOutcome{}, err
+	}
+	if !attended { // a bar would draw over the questions
+		opts.Started = func(run jobs.Run) { bar.start(s.Runs(), run) }
+	}
+
+	ctx, stop := interruptible(ctx)
+	defer stop()
+	var ended runOutcome
+	if dry {
+		ended.Run, ended.Trials, err = s.Runs().Try(ctx, job, opts)
+	} else {
+		ended.Run, err = s.Runs().Run(ctx, job, opts)
+	}
+	return ended, err
+}
+
+// runOutcome is a run's record, and for a dry run what it would have led to.
+type runOutcome struct {
 	jobs.Run
 	Trials []scheduler.Trial `json:"trials,omitempty"`
 }
 
-func (a *app) printEnded(ended ranJob, dry bool) {
+func (a *app) printEnded(ended runOutcome, dry bool) {
 	for _, trial := range ended.Trials {
 		a.printField("Item", trial.Key)
 		a.printField("Status", string(trial.Status))
@@ -84,6 +102,7 @@ func (a *app) printEnded(ended ranJob, dry bool) {
 		}
 		a.printf("\n")
 	}
+
 	a.printRun(ended.Run)
 	a.printSection("Output", ended.Output)
 	if dry {

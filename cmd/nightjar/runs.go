@@ -36,6 +36,7 @@ func runsCommand(a *app) *cobra.Command {
 			return a.listRuns(scheduler.RunQuery{Job: cmp.Or(args...), Status: statuses, Since: since.at, Limit: int(limit)})
 		},
 	}
+
 	cmd.Flags().Var(&limit, "limit", "show this many; 0 is all")
 	cmd.Flags().Var(&since, "since", "only runs that ended since, such as 24h or 2026-03-01")
 	cmd.Flags().StringSliceVar(&status, "status", nil, "only runs with one of these `statuses`")
@@ -96,6 +97,7 @@ func (a *app) printRun(run jobs.Run) {
 	if run.Denied > 0 {
 		a.printField("Denied", english.Plural(run.Denied, "call", ""))
 	}
+
 	if run.Drafts > 0 {
 		a.printField("Drafts", fmt.Sprint(run.Drafts))
 	}

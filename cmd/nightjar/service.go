@@ -24,23 +24,30 @@ func serviceCommand(a *app) *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error { return usagef("say service print or service install") },
 	}
+
 	cmd.PersistentFlags().BoolVar(&unit.User, "user", false, "a unit for your own user, not the system's")
 	cmd.PersistentFlags().StringVar(&unit.Binary, "binary", "", "the path that the unit runs (default this binary's)")
 	show := &cobra.Command{
-		Use: "print", Short: "Print the unit", Args: cobra.NoArgs,
+		Use:   "print",
+		Short: "Print the unit",
+		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			text, err := a.fillUnit(cmd, &unit, "")
 			if err != nil {
 				return err
-			} else if a.json {
+			}
+			if a.json {
 				return a.emit(map[string]string{"unit": text})
 			}
 			a.printf("%s", text)
 			return nil
 		},
 	}
+
 	install := &cobra.Command{
-		Use: "install", Short: "Write the unit, and make its user and home", Args: cobra.NoArgs,
+		Use:   "install",
+		Short: "Write the unit, and make its user and home",
+		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if _, err := a.fillUnit(cmd, &unit, target.Root); err != nil {
 				return err
@@ -48,13 +55,15 @@ func serviceCommand(a *app) *cobra.Command {
 			done, err := unit.Install(cmd.Context(), target)
 			if err != nil {
 				return err
-			} else if a.json {
+			}
+			if a.json {
 				return a.emit(done)
 			}
 			a.printf("Wrote %s\nThe service's home is %s. To start it:\n  %s\n", strings.Join(done.Files, " and "), done.Home, strings.Join(done.Next, "\n  "))
 			return nil
 		},
 	}
+
 	install.Flags().StringVar(&target.Root, "root", "", "write the files under this folder, and leave the running system alone")
 	install.Flags().BoolVar(&target.Force, "force", false, "replace a unit that differs")
 	cmd.AddCommand(show, install)
@@ -71,6 +80,7 @@ func (a *app) fillUnit(cmd *cobra.Command, unit *systemd.Unit, root string) (tex
 	if unit.User || cmd.Flags().Changed("home") || os.Getenv("NIGHTJAR_HOME") != "" {
 		unit.Home = a.start.Home
 	}
+
 	start := a.start
 	start.Home = cmp.Or(unit.Home, filepath.Join(root, systemd.StateHome))
 	unit.Drain = config.Default().Scheduler.Drain

@@ -17,9 +17,11 @@ import (
 func showCommand(a *app) *cobra.Command {
 	var item string
 	cmd := &cobra.Command{
-		Use: "show RUN", Short: "Show a run and its transcript",
-		Long: "Show a run and its transcript. The start of a run's id will do.\nWith --json, the first line is the run and each further line is a step.",
-		Args: takes(1, 1), ValidArgsFunction: firstOnly(a.completeRuns()),
+		Use:               "show RUN",
+		Short:             "Show a run and its transcript",
+		Long:              "Show a run and its transcript. The start of a run's id will do.\nWith --json, the first line is the run and each further line is a step.",
+		Args:              takes(1, 1),
+		ValidArgsFunction: firstOnly(a.completeRuns()),
 		RunE: func(_ *cobra.Command, args []string) error {
 			s, err := a.open(read)
 			if err != nil {
@@ -29,15 +31,17 @@ func showCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
+
 			if !a.json {
 				a.printRun(run)
 				a.printSection("Output", run.Output)
 			} else if err := a.emit(run); err != nil {
 				return err
 			}
+
 			q := scheduler.StepQuery{Run: run.ID, Item: jobs.NormalKey(item)}
 			if q.Item != "" {
-				if _, err := s.Items().Get(run.Job, item); err != nil && run.Trigger != "dry_run" { // which records no item
+				if _, err := s.Items().Get(run.Job, item); err != nil && run.Trigger != "dry_run" { // a dry run records no item
 					return err
 				}
 			} else if run.Items.Done+run.Items.Failed > 1 {
@@ -72,8 +76,10 @@ func (a *app) printStep(step jobs.Step) {
 		Data                                          json.RawMessage
 		ExitCode                                      int `json:"exit_code"`
 	}
+
 	_ = json.Unmarshal(step.Data, &d) // each kind has some of these, or no data
-	heading, lines := []string{step.Kind}, []string{step.Text}
+	heading := []string{step.Kind}
+	lines := []string{step.Text}
 	switch step.Kind {
 	case "user":
 		if d.Typed != "" && !strings.HasPrefix(step.Text, d.Typed) { // a hook withheld or rewrote it
@@ -83,26 +89,32 @@ func (a *app) printStep(step jobs.Step) {
 		for _, call := range d.Calls {
 			lines = append(lines, "-> "+call.Name+" "+call.Arguments)
 		}
+
 	case "tool":
 		lines[0] = toolResultText(step.Text)
 	case "script":
 		heading = append(heading, d.Stream)
 	case "gate":
 		lines = append(lines, d.Command)
+
 	case "check":
 		lines = []string{"$ " + d.Command, step.Text, fmt.Sprint("exit status ", d.ExitCode)}
 	case "draft":
-		heading, lines = append(heading, "for", d.Channel, d.To), []string{d.Subject, step.Text, jsonText(d.Data)}
+		heading = append(heading, "for", d.Channel, d.To)
+		lines = []string{d.Subject, step.Text, jsonText(d.Data)}
 	case "finding":
-		heading, lines = append(heading, d.Severity), []string{cmp.Or(step.Text, "Nothing found."), d.Evidence}
+		heading = append(heading, d.Severity)
+		lines = []string{cmp.Or(step.Text, "Nothing found."), d.Evidence}
 	}
+
 	if d.Subagent != "" {
 		heading = append(heading, "(sub-agent)")
 	}
 	if step.Item != "" {
 		heading = append(heading, "["+step.Item+"]")
 	}
-	a.printf("\n%s %s\n%s", step.At.Local().Format(time.TimeOnly), flat(joinNonEmpty(" ", heading...)), indented(cmp.Or(joinNonEmpty("\n", lines...), "(empty)")))
+	body := cmp.Or(joinNonEmpty("\n", lines...), "(empty)")
+	a.printf("\n%s %s\n%s", step.At.Local().Format(time.TimeOnly), flat(joinNonEmpty(" ", heading...)), indented(body))
 }
 
 // toolResultText lays out a JSON object as a line a field, so that a command's

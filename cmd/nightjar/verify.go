@@ -14,7 +14,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nightjar-cron/nightjar/agent/llm"
-	"github.com/nightjar-cron/nightjar/jobs/strict"
 	"github.com/nightjar-cron/nightjar/logs"
 	"github.com/nightjar-cron/nightjar/scheduler"
 	"github.com/nightjar-cron/nightjar/verifier"
@@ -35,19 +34,24 @@ func verifyStatusCommand(a *app) *cobra.Command {
 		Args:  cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			q.Job = cmp.Or(strings.Join(args, ""), q.Job)
-			if ago, err := strict.Duration(since); err == nil && since != "" {
-				q.Since = time.Now().Add(-ago)
-			} else if q.Since, err = time.Parse(time.RFC3339, since); err != nil && since != "" {
-				return usagef("--since %q: write a duration such as 24h, or an RFC 3339 time", since)
+			if since != "" {
+				var start sinceFlag
+				if start.Set(since) != nil {
+					return usagef("--since %q: write a duration such as 24h, or an RFC 3339 time", since)
+				}
+				q.Since = start.at
 			}
+
 			if !slices.Contains([]string{"", verifier.None, verifier.Note, verifier.Caution, verifier.Blocker}, severity) {
 				return usagef("--severity %q: use none, note, caution or blocker", severity)
-			} else if severity != "" {
+			}
+			if severity != "" {
 				q.Match = func(line logs.Line) bool {
 					var f verifier.Finding
 					return json.Unmarshal(line.Raw, &f) == nil && f.Severity == severity
 				}
 			}
+
 			s, err := a.open(read)
 			if err != nil {
 				return err
@@ -57,6 +61,7 @@ func verifyStatusCommand(a *app) *cobra.Command {
 			return a.verifyStatus(ctx, s, q, follow)
 		},
 	}
+
 	cmd.Flags().StringVar(&q.Job, "job", "", "only this job")
 	cmd.Flags().StringVar(&q.Run, "run", "", "only this run")
 	cmd.Flags().StringVar(&since, "since", "", "only since this long ago, or this time")
@@ -75,20 +80,21 @@ func (a *app) verifyStatus(ctx context.Context, s *scheduler.Scheduler, q logs.Q
 			tell("warn", fmt.Sprintf("%s %s during a run and is set aside; read it, then run: nightjar verify accept %s", file.Path, file.Change, file.Job))
 		}
 	}
+
 	q.Glob = "gate.*.jsonl"
 	if !q.Since.IsZero() {
 		q.OnGap = func(file string, oldest time.Time) { tell("warn", file+" is kept only since "+localTime(oldest)) }
 	}
-	for shown := []verifier.Summary(nil); ; q.OnGap = nil {
-		var tally verifier.Tally
-		add := func(line logs.Line) error {
-			tally.Add(line.Raw)
-			return nil
-		}
-		if err := errors.Join(s.Findings(ctx, q, add), logs.Read(ctx, filepath.Join(a.start.Home, "logs"), q, add)); err != nil || ctx.Err() != nil {
+
+	var shown []verifier.Summary
+	for {
+		sums, err := a.sumReviews(ctx, s, q)
+		if err != nil || ctx.Err() != nil {
 			return err
 		}
-		if sums := tally.Summaries(); !follow || !slices.Equal(sums, shown) {
+		q.OnGap = nil // warn only once
+
+		if !follow || !slices.Equal(sums, shown) {
 			shown = sums
 			if err := errors.Join(a.printVerifiers(sums), a.out.Flush()); err != nil || !follow {
 				return err
@@ -140,18 +146,25 @@ func verifyAcceptCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
+
 			var job, workdir, path string
 			if !all {
-				if info, unknown := s.Jobs().Get(args[0]); unknown == nil {
-					job, workdir = info.Name, info.Job.Workdir
-				} else if job, path = args[0], args[0]; !filepath.IsAbs(path) {
-					path, _ = filepath.Abs(path) // with no current folder it names nothing
+				job = args[0]
+				info, err := s.Jobs().Get(job)
+				if err == nil {
+					workdir = info.Job.Workdir
+				} else if filepath.IsAbs(job) { // not a job that can run, so it may be a file
+					path = job
+				} else {
+					path, _ = filepath.Abs(job) // with no current folder it names nothing
 				}
 			}
+
 			accepted, err := verifier.Accept(a.start.Home, job, workdir, path)
 			if err != nil {
 				return err
-			} else if len(accepted) == 0 {
+			}
+			if len(accepted) == 0 {
 				tell("info", "Nothing is set aside there. See nightjar verify status.")
 			}
 			return printEach(a, accepted, func(file verifier.SetAside) { a.printf("Accepted %s\n", file.Path) })
@@ -159,4 +172,17 @@ func verifyAcceptCommand(a *app) *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "accept every file that is set aside")
 	return cmd
+}
+
+// sumReviews adds up the findings and the gates' decisions that a query picks.
+func (a *app) sumReviews(ctx context.Context, s *scheduler.Scheduler, q logs.Query) ([]verifier.Summary, error) {
+	var tally verifier.Tally
+	add := func(line logs.Line) error {
+		tally.Add(line.Raw)
+		return nil
+	}
+
+	findingsErr := s.Findings(ctx, q, add)
+	gatesErr := logs.Read(ctx, filepath.Join(a.start.Home, "logs"), q, add)
+	return tally.Summaries(), errors.Join(findingsErr, gatesErr)
 }

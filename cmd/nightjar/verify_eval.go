@@ -26,9 +26,11 @@ func verifyEvalCommand(a *app) *cobra.Command {
 			cases, err := evalCases(args)
 			if err != nil {
 				return usageError{err}
-			} else if limit > 0 {
+			}
+			if limit > 0 {
 				cases = cases[:min(limit, len(cases))]
 			}
+
 			if err := a.load(work); err != nil {
 				return err
 			}
@@ -37,6 +39,7 @@ func verifyEvalCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
+
 			cfg, err := evalConfig(s, job, model)
 			if err != nil {
 				return usageError{err}
@@ -44,6 +47,7 @@ func verifyEvalCommand(a *app) *cobra.Command {
 			tell("info", fmt.Sprintf("Reviewing %d transcripts with %s.", len(cases), strings.Join(cfg.Roster.Models(cfg.Settings, cfg.Model), ", ")))
 			ctx, stop := interruptible(cmd.Context())
 			defer stop()
+
 			scores, err := verifier.Eval(ctx, cfg, cases, func(done, total int) {
 				if done%5 == 0 && done < total {
 					tell("info", fmt.Sprintf("%d of %d", done, total))
@@ -55,6 +59,7 @@ func verifyEvalCommand(a *app) *cobra.Command {
 			return errors.Join(err, a.printScores(scores))
 		},
 	}
+
 	cmd.Flags().StringVar(&job, "job", "", "use this job's verifier settings, briefs and roster")
 	cmd.Flags().StringVar(&model, "model", "", "try this model in place of verifier_model")
 	cmd.Flags().IntVar(&limit, "limit", 0, "only the first N transcripts")
@@ -73,7 +78,8 @@ func evalCases(files []string) ([]verifier.Case, error) {
 }
 
 func evalConfig(s *scheduler.Scheduler, job, model string) (cfg verifier.Config, err error) {
-	settings, masker := s.Config(), logs.Open(logs.Config{})
+	settings := s.Config()
+	masker := logs.Open(logs.Config{})
 	masker.SetSecrets(append(s.Models().Secrets(), settings.Secrets...))
 	cfg = verifier.Config{Settings: settings.Verifier, Model: settings.Models.Model.Default, Complete: s.Models().Complete, Redact: masker.Redact}
 	workdir := settings.Home
@@ -82,8 +88,11 @@ func evalConfig(s *scheduler.Scheduler, job, model string) (cfg verifier.Config,
 		if err != nil {
 			return cfg, err
 		}
-		cfg.Settings, cfg.Model, workdir = info.Verifier, cmp.Or(info.Job.Model, cfg.Model), info.Job.Workdir
+		cfg.Settings = info.Verifier
+		cfg.Model = cmp.Or(info.Job.Model, cfg.Model)
+		workdir = info.Job.Workdir
 	}
+
 	cfg.Settings.Model = cmp.Or(model, cfg.Settings.Model)
 	if cfg.Roster, err = verifier.Load(settings.Home, workdir); err != nil {
 		return cfg, err
@@ -96,21 +105,18 @@ func evalConfig(s *scheduler.Scheduler, job, model string) (cfg verifier.Config,
 
 func (a *app) printScores(scores []verifier.Score) error {
 	if a.json {
-		return printEach(a, scores, nil)
+		return emitEach(a, scores)
 	}
-	var rows [][]string
+
+	t := a.newTable("FILTERS", "CATCHES", "FALSE ALARMS", "UNVERIFIED", "REVIEWS", "TOKENS", "COST")
 	for _, s := range scores {
 		if s.AgreementReviews > 1 {
 			s.Filters += fmt.Sprintf(" (%d of %d)", s.AgreementMin, s.AgreementReviews)
 		}
-		rows = append(rows, []string{
-			s.Filters, fmt.Sprintf("%d of %d", s.Catches, s.Flawed), fmt.Sprintf("%d of %d", s.FalseAlarms, s.Sound),
-			fmt.Sprint(s.Unverified), fmt.Sprint(s.Reviews), fmt.Sprint(s.Usage.InputTokens + s.Usage.OutputTokens), reviewCost(s.Usage),
-		})
-	}
-	t := a.newTable("FILTERS", "CATCHES", "FALSE ALARMS", "UNVERIFIED", "REVIEWS", "TOKENS", "COST")
-	for _, row := range rows {
-		t.add(row...)
+		catches := fmt.Sprintf("%d of %d", s.Catches, s.Flawed)
+		falseAlarms := fmt.Sprintf("%d of %d", s.FalseAlarms, s.Sound)
+		tokens := fmt.Sprint(s.Usage.InputTokens + s.Usage.OutputTokens)
+		t.add(s.Filters, catches, falseAlarms, fmt.Sprint(s.Unverified), fmt.Sprint(s.Reviews), tokens, reviewCost(s.Usage))
 	}
 	t.end()
 	return nil

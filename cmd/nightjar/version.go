@@ -10,7 +10,9 @@ import (
 
 func versionCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use: "version", Short: "Print the version", Args: takes(0, 0),
+		Use:              "version",
+		Short:            "Print the version",
+		Args:             takes(0, 0),
 		PersistentPreRun: func(*cobra.Command, []string) { a.called = true }, // needs no home
 		RunE: func(*cobra.Command, []string) error {
 			var version, commit string
@@ -22,7 +24,9 @@ func versionCommand(a *app) *cobra.Command {
 					}
 				}
 			}
-			version, platform := cmp.Or(version, "(devel)"), runtime.GOOS+"/"+runtime.GOARCH
+
+			version = cmp.Or(version, "(devel)")
+			platform := runtime.GOOS + "/" + runtime.GOARCH
 			if a.json {
 				return a.emit(map[string]string{"version": version, "commit": commit, "go": runtime.Version(), "platform": platform})
 			}

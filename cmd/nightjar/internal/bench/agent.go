@@ -39,11 +39,13 @@ func modelHome(url, job string) string {
 // calls is a whole run of 20 commands, a model reply for each, and the size of its first request.
 func calls() {
 	const n = 20
-	var first, last atomic.Int64 // a request's bytes; the commands whose output came back
+	var firstRequestBytes atomic.Int64
+	var commandsRun atomic.Int64 // those whose output came back to the model
 	server := model(func(request []byte) string {
 		turn := bytes.Count(request, []byte(`"tool_call_id"`))
-		if last.Store(int64(bytes.Count(request, []byte("said 42")))); turn == 0 {
-			first.Store(int64(len(request)))
+		commandsRun.Store(int64(bytes.Count(request, []byte("said 42"))))
+		if turn == 0 {
+			firstRequestBytes.Store(int64(len(request)))
 		}
 		switch {
 		case turn == n:
@@ -54,6 +56,7 @@ func calls() {
 		return toolCall(turn, "exec", fmt.Sprintf(`{"action":"run","command":"echo %d said 4''2"}`, turn))
 	})
 	defer server.Close()
+
 	home := modelHome(server.URL, "prompt: Count to twenty.\n")
 	names := []string{"bash -c", "nightjar"}
 	runs := []func(){func() {
@@ -63,23 +66,30 @@ func calls() {
 			output(cmd)
 		}
 	}, func() { output(nightjar().command(home, "run", "job")) }}
+
 	if *picoclaw != "" {
-		dir, session := newDir(), 0
+		dir := newDir()
+		session := 0
 		configurePicoclaw(dir, server.URL)
 		names, runs = append(names, "picoclaw"), append(runs, func() {
 			session++
 			output(picoclawContender().command(dir, "agent", "-s", fmt.Sprint("agent:bench-", session), "-m", "Count to twenty."))
 		})
 	}
-	took, sizes := make([][]time.Duration, len(runs)), make([]int64, len(runs))
+
+	took := make([][]time.Duration, len(runs))
+	sizes := make([]int64, len(runs))
 	for range size(21, 1) {
 		for i, run := range runs {
-			last.Store(0)
-			if took[i], sizes[i] = append(took[i], timed(run)), first.Load(); i > 0 && last.Load() < n {
-				check(fmt.Errorf("%s ran %d of %d commands", names[i], last.Load(), n))
+			commandsRun.Store(0)
+			took[i] = append(took[i], timed(run))
+			sizes[i] = firstRequestBytes.Load()
+			if i > 0 && commandsRun.Load() < n {
+				check(fmt.Errorf("%s ran %d of %d commands", names[i], commandsRun.Load(), n))
 			}
 		}
 	}
+
 	row(names[0], "%s for %d", ms(median(took[0])), n)
 	for i := 1; i < len(runs); i++ {
 		row(names[i], "%s, %.2fx; first request %d bytes", ms(median(took[i])), ratio(median(took[i]), median(took[0])), sizes[i])

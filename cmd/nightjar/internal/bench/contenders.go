@@ -76,11 +76,12 @@ func freePort() int {
 
 func (c contender) command(dir string, args ...string) *exec.Cmd {
 	cmd := exec.Command(c.binary, args...)
-	cmd.Dir, cmd.Env = dir, environment(dir)
+	cmd.Dir = dir
+	cmd.Env = environment(dir)
 	return cmd
 }
 
-// environment is the same for contenders and floors, since it changes what a shell's start costs.
+// environment is the same for contenders and baselines, since it changes what a shell's start costs.
 func environment(dir string) []string {
 	return []string{"PATH=/usr/local/bin:/usr/bin:/bin", "TZ=UTC", "HOME=" + dir, "NIGHTJAR_HOME=" + dir, "PICOCLAW_HOME=" + dir}
 }
@@ -88,7 +89,8 @@ func environment(dir string) []string {
 // serve starts a daemon whose output goes to a file, as it would to a journal.
 func serve(cmd *exec.Cmd) (stop func()) {
 	log := must(os.Create(filepath.Join(cmd.Dir, "output")))
-	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Stdout = log
+	cmd.Stderr = log
 	check(cmd.Start())
 	return func() {
 		_ = cmd.Process.Signal(syscall.SIGTERM)

@@ -37,14 +37,17 @@ func farOff() string { return fmt.Sprintf("0 0 %d * * *", (time.Now().UTC().Hour
 
 // idle watches all contenders over the same minute, each with jobs that are not due.
 func idle() {
-	all, n := contenders(), size(1000, 20)
-	pids, before := make([]int, len(all)), make([]time.Duration, len(all))
+	all := contenders()
+	n := size(1000, 20)
+	pids := make([]int, len(all))
+	before := make([]time.Duration, len(all))
 	for i, c := range all {
 		dir := newDir()
 		cmd := c.command(dir, c.prepare(dir, n, farOff(), "true")...)
 		defer serve(cmd)()
 		pids[i] = cmd.Process.Pid
 	}
+
 	time.Sleep(time.Duration(size(10, 1)) * time.Second)
 	for i, pid := range pids {
 		before[i] = cpu(pid)
@@ -59,7 +62,8 @@ func idle() {
 
 // start is how long the command line takes to print its version.
 func start() {
-	dir, all := newDir(), append([]contender{{name: "true", binary: must(exec.LookPath("true"))}}, contenders()...)
+	dir := newDir()
+	all := append([]contender{{name: "true", binary: must(exec.LookPath("true"))}}, contenders()...)
 	took := make([][]time.Duration, len(all))
 	for range size(101, 1) {
 		for i, c := range all {
@@ -73,10 +77,13 @@ func start() {
 
 // load is how long a daemon takes to be ready with many jobs, each on its own schedule.
 func load() {
-	c, dir, n := nightjar(), newDir(), size(10_000, 50)
+	c := nightjar()
+	dir := newDir()
+	n := size(10_000, 50)
 	for i := range n {
 		write(dir, fmt.Sprintf("jobs/job%d.yaml", i), fmt.Sprintf("schedule: \"%d %d %d 1 *\"\nprompt: Summarise the inbox of client %d.\n", i%60, i/60%24, 1+i/1440, i))
 	}
+
 	write(dir, "config.yaml", "model: {default: m, base_url: \"http://127.0.0.1:9/v1\"}\n")
 	row("read the files", "%s", ms(timed(func() {
 		for _, file := range must(filepath.Glob(filepath.Join(dir, "jobs", "*"))) {

@@ -1,5 +1,5 @@
-// Bench measures a built nightjar with default settings, each figure beside its
-// floor and any peers, in one run. It needs Linux. See docs/performance.md.
+// Bench measures a built nightjar with default settings. Each figure stands beside
+// a baseline and any peers, measured in the same run. It needs Linux. See docs/performance.md.
 package main
 
 import (
@@ -37,6 +37,7 @@ func main() {
 		*binary = filepath.Join(scratch, "built")
 		output(exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", *binary, "github.com/nightjar-cron/nightjar/cmd/nightjar"))
 	}
+
 	for name, path := range map[string]*string{"nightjar": binary, "supercronic": supercronic, "picoclaw": picoclaw} {
 		if *path != "" {
 			*path = install(*path, name)
@@ -60,6 +61,7 @@ func install(path, name string) string {
 	return installed
 }
 
+// size is a measurement's full size, or its reduced one under -small.
 func size(full, reduced int) int {
 	if *small {
 		return reduced

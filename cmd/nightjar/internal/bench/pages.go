@@ -33,7 +33,10 @@ func pages() {
 
 func pagesOver(days int) {
 	const token = "0123456789abcdef"
-	c, dir, n, address := nightjar(), newDir(), size(100_000, 1000), fmt.Sprint("127.0.0.1:", freePort())
+	c := nightjar()
+	dir := newDir()
+	n := size(100_000, 1000)
+	address := fmt.Sprint("127.0.0.1:", freePort())
 	c.prepare(dir, 100, farOff(), "true")
 	write(dir, ".env", "NIGHTJAR_TOKEN="+token+"\n")
 	output(c.command(dir, "run", "job0"))
@@ -42,6 +45,7 @@ func pagesOver(days int) {
 	for _, statement := range fillNights[1:] {
 		must(db.Exec(statement))
 	}
+
 	var run string
 	check(db.QueryRow("SELECT id FROM runs ORDER BY seq DESC").Scan(&run))
 	check(db.Close())
@@ -55,11 +59,13 @@ func pagesOver(days int) {
 			return err
 		}
 		defer resp.Body.Close()
-		if body := must(io.ReadAll(resp.Body)); resp.StatusCode != http.StatusOK {
+		body := must(io.ReadAll(resp.Body))
+		if resp.StatusCode != http.StatusOK {
 			return fmt.Errorf("%s: %s", path, body)
 		}
 		return nil
 	}
+
 	until("the dashboard answers", 50*time.Millisecond, func() bool { return get("/healthz") == nil })
 	measure := func(name string, f func()) {
 		took := make([]time.Duration, size(11, 1))
@@ -68,6 +74,7 @@ func pagesOver(days int) {
 		}
 		row(name, "%s, with %d runs in %dd", ms(median(took)), n, days)
 	}
+
 	measure("report", func() { output(c.command(dir, "report")) })
 	measure("metrics", func() { check(get("/metrics")) })
 	for _, page := range [][2]string{

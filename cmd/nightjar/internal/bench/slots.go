@@ -35,7 +35,8 @@ func stamps(dir string, n int) (times []time.Time) {
 func xargsBurst(n int, env ...string) time.Duration {
 	dir := newDir()
 	cmd := exec.Command("xargs", "-P2", "-n1", "-d", `\n`, "/bin/sh", "-c")
-	cmd.Stdin, cmd.Env = strings.NewReader(strings.Repeat(stamp(dir)+"\n", n)), append(environment(dir), env...)
+	cmd.Stdin = strings.NewReader(strings.Repeat(stamp(dir)+"\n", n))
+	cmd.Env = append(environment(dir), env...)
 	began := time.Now()
 	output(cmd)
 	return stamps(dir, n)[n-1].Sub(began)
@@ -55,17 +56,18 @@ func burst() { bursts(contenders()) }
 
 func bursts(all []contender, env ...string) {
 	n := size(1000, 20)
-	var floors []time.Duration
+	var baselines []time.Duration
 	took := map[string][]time.Duration{}
 	for range size(9, 1) {
-		floors = append(floors, xargsBurst(n, env...))
+		baselines = append(baselines, xargsBurst(n, env...))
 		for _, c := range all {
 			took[c.name] = append(took[c.name], c.burst(n, env...))
 		}
 	}
-	row("xargs -P2", "%s until the last of %d starts", ms(median(floors)), n)
+
+	row("xargs -P2", "%s until the last of %d starts", ms(median(baselines)), n)
 	for _, c := range all {
-		row(c.name, "%s, %.2fx", ms(median(took[c.name])), ratio(median(took[c.name]), median(floors)))
+		row(c.name, "%s, %.2fx", ms(median(took[c.name])), ratio(median(took[c.name]), median(baselines)))
 	}
 }
 
@@ -89,7 +91,8 @@ func slowFlush() {
 	batchRate(env)
 }
 
-func late(times []time.Time) time.Duration {
+// medianLateness is how long after a whole second the times typically are.
+func medianLateness(times []time.Time) time.Duration {
 	var all []time.Duration
 	for _, at := range times {
 		all = append(all, at.Sub(at.Truncate(time.Second)))
@@ -99,19 +102,20 @@ func late(times []time.Time) time.Duration {
 
 func (c contender) lateness(dir string) time.Duration {
 	defer serve(c.command(dir, c.prepare(dir, 1, "* * * * * *", stamp(dir))...))()
-	return late(stamps(dir, size(21, 2)))
+	return medianLateness(stamps(dir, size(21, 2)))
 }
 
 // lateness is how long after its second one job's command reads the clock.
 func lateness() {
-	dir, n := newDir(), size(11, 1)
+	dir := newDir()
+	n := size(11, 1)
 	for range n {
 		cmd := exec.Command("/bin/sh", "-c", stamp(dir))
 		cmd.Env = environment(dir)
 		time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
 		check(cmd.Run())
 	}
-	row("sleep, exec", "%s", ms(late(stamps(dir, n))))
+	row("sleep, exec", "%s", ms(medianLateness(stamps(dir, n))))
 	for _, c := range contenders() {
 		row(c.name, "%s", ms(c.lateness(newDir())))
 	}
@@ -119,7 +123,9 @@ func lateness() {
 
 // history is the lateness of a job whose ledger holds a million of its runs.
 func history() {
-	c, dir, n := nightjar(), newDir(), size(1_000_000, 1000)
+	c := nightjar()
+	dir := newDir()
+	n := size(1_000_000, 1000)
 	c.prepare(dir, 1, "* * * * * *", "true")
 	output(c.command(dir, "run", "job0"))
 	db := must(sql.Open("sqlite3", filepath.Join(dir, "state.db")))

@@ -2,7 +2,6 @@ package config
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,10 +11,13 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/nightjar-cron/nightjar/jobs/strict"
+	"github.com/nightjar-cron/nightjar/logs/flock"
+	"github.com/nightjar-cron/nightjar/logs/plainjson"
 )
 
 const allowKey = "command_allowlist"
@@ -28,9 +30,10 @@ func Allow(home, entry string) error {
 		return err
 	}
 	defer lock.Close()
-	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+	if err := flock.Lock(lock, time.Minute); err != nil {
 		return err
 	}
+
 	path := filepath.Join(home, Name)
 	data, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -53,22 +56,23 @@ func withAllowed(data []byte, entry string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+
 	earlier, _ := want[allowKey].([]any)
 	if slices.Contains(earlier, any(entry)) {
 		return string(data), nil
 	}
 	want[allowKey] = append([]any{entry}, earlier...)
 
-	var quoted strings.Builder
-	enc := json.NewEncoder(&quoted) // a JSON string is a YAML one
-	enc.SetEscapeHTML(false)
-	_ = enc.Encode(entry) // a string always encodes
-	item, eol := strings.TrimSpace(quoted.String()), "\n"
+	quoted, _ := plainjson.Marshal(entry) // a string always encodes, and is then valid YAML too
+	item := strings.TrimSpace(string(quoted))
+	eol := "\n"
 	if bytes.Contains(data, []byte("\r\n")) {
 		eol = "\r\n"
 	}
+
 	lines := strings.Split(string(data), eol)
-	switch list := strict.Lookup(top, allowKey); {
+	list := strict.Lookup(top, allowKey)
+	switch {
 	case list == nil || list.Line == 0:
 		if lines[len(lines)-1] == "" {
 			lines = lines[:len(lines)-1]
@@ -76,6 +80,7 @@ func withAllowed(data []byte, entry string) (string, error) {
 		lines = append(lines, allowKey+":", "  - "+item, "")
 	case list.Kind == yaml.SequenceNode && list.Style&yaml.FlowStyle == 0:
 		lines = slices.Insert(lines, list.Line-1, strings.Repeat(" ", list.Column-1)+"- "+item)
+
 	case list.Kind == yaml.SequenceNode && len(earlier) > 0:
 		lines[list.Line-1] = strings.Replace(lines[list.Line-1], "[", "["+item+", ", 1)
 	case list.Kind == yaml.SequenceNode:
@@ -83,6 +88,7 @@ func withAllowed(data []byte, entry string) (string, error) {
 	default:
 		lines = slices.Insert(lines, list.Line, "  - "+item)
 	}
+
 	text := strings.Join(lines, eol)
 	var got map[string]any
 	if yaml.Unmarshal([]byte(text), &got) != nil || !reflect.DeepEqual(got, want) {
@@ -101,8 +107,9 @@ func Replace(path, text string) error {
 		return err
 	}
 	defer os.Remove(f.Name())
+
 	_, err = f.WriteString(text)
-	if info, missing := os.Stat(path); missing == nil {
+	if info, statErr := os.Stat(path); statErr == nil {
 		err = errors.Join(err, f.Chmod(info.Mode().Perm()))
 		if owner, ok := info.Sys().(*syscall.Stat_t); ok {
 			_ = f.Chown(int(owner.Uid), int(owner.Gid)) // only root can give a file away

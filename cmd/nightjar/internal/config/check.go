@@ -24,6 +24,7 @@ func (c *Config) layerVerifier(f *File) error {
 		&f.Verifier,
 		strict.Lookup(c.top, "defaults", "verifier"),
 	}
+
 	for _, layer := range layers {
 		settings, err := s.Verifier.Overlay(Name, layer)
 		if err != nil {
@@ -58,6 +59,7 @@ func (c *Config) checkLists() error {
 	for _, glob := range s.Approvals.Deny {
 		note(approval.CheckDeny(glob), "approvals", "deny")
 	}
+
 	for name, server := range s.MCPServers {
 		server.Dir = s.Home
 		s.MCPServers[name] = server

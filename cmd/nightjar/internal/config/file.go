@@ -66,7 +66,11 @@ type Server struct {
 func Default() File {
 	base := scheduler.DefaultConfig("")
 	f := File{Model: base.Models.Model, Approvals: base.Approvals, Server: Server{TokenEnv: "NIGHTJAR_TOKEN", IntakeTokenEnv: "NIGHTJAR_INTAKE_TOKEN"}}
-	f.Scheduler.MaxParallel, f.Scheduler.Drain, f.Scheduler.Retention = base.MaxParallel, base.Drain, base.Retention
-	f.Outbox.Expire, f.Logs.MaxSizeMB, f.Logs.Keep = base.DraftExpiry, float64(base.LogMaxBytes>>20), base.LogKeep
+	f.Scheduler.MaxParallel = base.MaxParallel
+	f.Scheduler.Drain = base.Drain
+	f.Scheduler.Retention = base.Retention
+	f.Outbox.Expire = base.DraftExpiry
+	f.Logs.MaxSizeMB = float64(base.LogMaxBytes >> 20)
+	f.Logs.Keep = base.LogKeep
 	return f
 }

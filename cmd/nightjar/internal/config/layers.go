@@ -65,6 +65,7 @@ func readFile(v *viper.Viper, home string) error {
 		}
 		err = v.ReadConfig(strings.NewReader(""))
 	}
+
 	if parseErr, ok := errors.AsType[viper.ConfigParseError](err); ok {
 		return parseErr.Unwrap() // it starts with the file and the line
 	}

@@ -49,6 +49,7 @@ func standIn(key, text, use string) string {
 		if before == "" {
 			return "https://unset.invalid"
 		}
+
 	case "from", "to", "reply_to":
 		// Of a list of addresses, only the one that the variable is in counts.
 		before = before[strings.LastIndex(before, ",")+1:]
@@ -58,6 +59,7 @@ func standIn(key, text, use string) string {
 		if !isPartOfAddress && !isDisplayName {
 			return "unset@unset.invalid"
 		}
+
 	case "host":
 		if text == use {
 			return "localhost" // the one host that every tls setting suits

@@ -57,6 +57,7 @@ func (w *EnvWatcher) run() {
 			if event.Name == w.path {
 				paused = time.After(editPause)
 			}
+
 		case <-w.watcher.Errors: // events were lost, and one may have been ours
 			paused = time.After(editPause)
 		case <-paused:

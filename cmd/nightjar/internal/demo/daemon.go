@@ -16,14 +16,14 @@ import (
 
 // Daemon is this program's own daemon, as a child.
 type Daemon struct {
-	cmd   *exec.Cmd
-	said  bytes.Buffer // read once it has ended
-	ended chan struct{}
+	cmd    *exec.Cmd
+	stderr bytes.Buffer // read once it has ended
+	ended  chan struct{}
 }
 
-// steers reports whether a variable would take the night to a real database or
+// overridesDemo reports whether a variable would take the night to a real database or
 // port, change its model, or open its gate.
-func steers(pair string) bool {
+func overridesDemo(pair string) bool {
 	name, _, _ := strings.Cut(pair, "=")
 	return slices.Contains([]string{"NIGHTJAR_YOLO_MODE", "HERMES_YOLO_MODE", "NIGHTJAR_MODEL_DEFAULT", "NIGHTJAR_SERVER_LISTEN",
 		"NIGHTJAR_DATABASE_URL", "NIGHTJAR_DATABASE_NODE", "NIGHTJAR_INTAKE_TOKEN", "NOTIFY_SOCKET", "WATCHDOG_USEC"}, name)
@@ -34,7 +34,7 @@ func steers(pair string) bool {
 func Isolate(environ []string) error {
 	for _, pair := range slices.Concat(os.Environ(), environ) {
 		name, value, _ := strings.Cut(pair, "=")
-		if steers(pair) {
+		if overridesDemo(pair) {
 			value = ""
 		}
 		if err := os.Setenv(name, value); err != nil {
@@ -56,10 +56,15 @@ func (n *Night) Start(serve bool) (*Daemon, error) {
 		if err != nil {
 			return nil, err
 		}
-		n.URL, n.Token = "http://"+address, rand.Text()
-		d.cmd.Args, d.cmd.Env = append(d.cmd.Args, "--listen", address), append(os.Environ(), "NIGHTJAR_TOKEN="+n.Token)
+		n.URL = "http://" + address
+		n.Token = rand.Text()
+		d.cmd.Args = append(d.cmd.Args, "--listen", address)
+		d.cmd.Env = append(os.Environ(), "NIGHTJAR_TOKEN="+n.Token)
 	}
-	d.cmd.Stderr, d.cmd.SysProcAttr, d.cmd.WaitDelay = &d.said, tied(), time.Second
+
+	d.cmd.Stderr = &d.stderr
+	d.cmd.SysProcAttr = tied()
+	d.cmd.WaitDelay = time.Second
 	if err := d.cmd.Start(); err != nil {
 		return nil, err
 	}
@@ -89,11 +94,12 @@ func (d *Daemon) Until(ctx context.Context, done func() (bool, error)) error {
 			}
 			again = time.After(25 * time.Millisecond)
 		}
+
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-d.ended:
-			return fmt.Errorf("the demo's daemon stopped (%s):\n%s", d.cmd.ProcessState, strings.TrimSpace(d.said.String()))
+			return fmt.Errorf("the demo's daemon stopped (%s):\n%s", d.cmd.ProcessState, strings.TrimSpace(d.stderr.String()))
 		case <-again:
 		}
 	}

@@ -34,10 +34,11 @@ verifier: {enabled: true, verifier_model: leads/reviewer}
 func Prepare(dir, model, userHome string) (err error) {
 	settings := standIn
 	if model != "" {
-		if settings, err = borrow(userHome, model); err != nil {
+		if settings, err = modelSettingsOf(userHome, model); err != nil {
 			return err
 		}
 	}
+
 	if err := os.WriteFile(filepath.Join(dir, config.Name), []byte(settings+"scheduler: {drain: 2s}\n"), 0o600); err != nil {
 		return err
 	}
@@ -45,13 +46,14 @@ func Prepare(dir, model, userHome string) (err error) {
 	if err != nil {
 		return err
 	}
+
 	for _, name := range []string{Leads, Articles} {
 		e, err := starter.Find(name)
 		if err == nil {
 			err = home.Install(e)
 		}
 		if err == nil && model == "" {
-			err = script(dir, e)
+			err = useStandIn(dir, e)
 		}
 		if err != nil {
 			return err
@@ -60,8 +62,8 @@ func Prepare(dir, model, userHome string) (err error) {
 	return nil
 }
 
-// script sets a job up for the stand-in. The leads' agent gains a terminal, for the gate to guard.
-func script(dir string, e starter.Example) error {
+// useStandIn sets a job up for the stand-in. The leads' agent gains a terminal, for the gate to guard.
+func useStandIn(dir string, e starter.Example) error {
 	file := filepath.Join(dir, "jobs", e.Name+".yaml")
 	data, err := os.ReadFile(file)
 	if err != nil {
@@ -71,14 +73,18 @@ func script(dir string, e starter.Example) error {
 	if e.Name == Leads {
 		job = strings.Replace(string(data), "tools: [search_files]", "tools: [search_files, terminal]   # but the demo lends it one", 1)
 	}
+
 	replies := filepath.Join(dir, "replies")
-	return errors.Join(os.WriteFile(file, []byte(job), 0o640), os.MkdirAll(replies, 0o750),
-		os.WriteFile(filepath.Join(replies, e.Name+".yaml"), []byte(e.Replies()), 0o640))
+	return errors.Join(
+		os.WriteFile(file, []byte(job), 0o640),
+		os.MkdirAll(replies, 0o750),
+		os.WriteFile(filepath.Join(replies, e.Name+".yaml"), []byte(e.Replies()), 0o640),
+	)
 }
 
-// borrow returns what a home's settings say about models and their cost, and nothing
+// modelSettingsOf returns what a home's settings say about models and their cost, and nothing
 // that could send or run anything.
-func borrow(home, model string) (string, error) {
+func modelSettingsOf(home, model string) (string, error) {
 	data, err := os.ReadFile(filepath.Join(home, config.Name))
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return "", err
@@ -87,6 +93,7 @@ func borrow(home, model string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+
 	all := map[string]any{}
 	if err := strict.Decode(config.Name, top, &all); err != nil {
 		return "", err
@@ -97,11 +104,13 @@ func borrow(home, model string) (string, error) {
 			kept[key] = value
 		}
 	}
+
 	main, ok := all["model"].(map[string]any)
 	if !ok {
 		main = map[string]any{}
 	}
-	main["default"], kept["model"] = model, main
+	main["default"] = model
+	kept["model"] = main
 	providers, _ := all["providers"].(map[string]any)
 	for _, entry := range providers {
 		provider, _ := entry.(map[string]any)

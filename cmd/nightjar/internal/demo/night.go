@@ -45,16 +45,14 @@ func (n *Night) Play(ctx context.Context, s *scheduler.Scheduler, d *Daemon) err
 		if err != nil {
 			return err
 		}
-		if err := d.Until(ctx, func() (bool, error) {
-			runs, err := s.Runs().List(scheduler.RunQuery{Job: job})
-			i := slices.IndexFunc(runs, func(r jobs.Run) bool { return r.ID == run.ID && r.EndedAt != nil })
-			if i >= 0 {
-				n.Runs = append(n.Runs, runs[i])
-			}
-			return i >= 0, err
-		}); err != nil {
+		hasEnded := func() (bool, error) {
+			run, err = s.Runs().Get(run.ID)
+			return run.EndedAt != nil, err
+		}
+		if err := d.Until(ctx, hasEnded); err != nil {
 			return err
 		}
+		n.Runs = append(n.Runs, run)
 	}
 	return n.read(ctx, s)
 }
@@ -66,6 +64,7 @@ func (n *Night) read(ctx context.Context, s *scheduler.Scheduler) (err error) {
 		}
 		n.Items = append(n.Items, item)
 	}
+
 	if n.Drafts, err = s.Outbox().List(scheduler.DraftQuery{}); err != nil {
 		return err
 	}

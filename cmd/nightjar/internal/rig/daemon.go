@@ -24,19 +24,23 @@ type Process struct {
 func (h *Home) Start(args ...string) *Process {
 	h.T.Helper()
 	p := &Process{Cmd: h.Command(args...), home: h, ended: make(chan struct{})}
-	p.Cmd.Stdout, p.Cmd.Stderr = p, p
+	p.Cmd.Stdout = p
+	p.Cmd.Stderr = p
 	if err := p.Cmd.Start(); err != nil {
 		h.T.Fatal(err)
 	}
+
 	go func() {
 		_ = p.Cmd.Wait()
 		close(p.ended)
 	}()
 	h.T.Cleanup(func() {
-		if p.Kill(); crashed(p.Output()) {
+		p.Kill()
+		if crashed(p.Output()) {
 			h.T.Error("it crashed")
 		}
-		if out := p.Output(); h.T.Failed() {
+		if h.T.Failed() {
+			out := p.Output()
 			h.T.Logf("nightjar %s said:\n%s", strings.Join(args, " "), out[max(0, len(out)-6000):])
 		}
 	})
@@ -97,7 +101,8 @@ func (p *Process) Kill() {
 // Stop is SIGTERM, after which the process must exit 0.
 func (p *Process) Stop() {
 	p.home.T.Helper()
-	if p.Signal(syscall.SIGTERM); p.Wait() != 0 {
+	p.Signal(syscall.SIGTERM)
+	if p.Wait() != 0 {
 		p.home.T.Errorf("exit status %d after SIGTERM", p.Wait())
 	}
 }

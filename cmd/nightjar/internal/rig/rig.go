@@ -19,8 +19,8 @@ import (
 	"time"
 )
 
-// patience bounds every wait. It is long, since a loaded machine is no failure.
-const patience = 90 * time.Second
+// waitLimit bounds every wait. It is long, since a loaded machine is no failure.
+const waitLimit = 90 * time.Second
 
 var built struct {
 	once sync.Once
@@ -64,8 +64,8 @@ func Binary(t testing.TB) string {
 	return filepath.Join(built.dir, "nightjar")
 }
 
-// noteSources opens the module's folders, since go test repeats a cached result
-// unless something that the test itself opened has changed.
+// noteSources opens the module's folders. go test repeats a cached result unless
+// something that the test opened has changed, and it cannot see what the binary is built from.
 func noteSources() {
 	const root = "../../../../.." // from a package under e2e
 	if _, err := os.Stat(filepath.Join(root, "go.mod")); err != nil {
@@ -114,7 +114,8 @@ func (h *Home) Path(name string) string { return filepath.Join(h.Dir, name) }
 // Write replaces a file in one step. Text that starts with #! can be run.
 func (h *Home) Write(name, text string) {
 	h.T.Helper()
-	mode, part := os.FileMode(0o644), filepath.Join(filepath.Dir(h.Dir), ".part")
+	mode := os.FileMode(0o644)
+	part := filepath.Join(filepath.Dir(h.Dir), ".part")
 	if strings.HasPrefix(text, "#!") {
 		mode = 0o755
 	}
@@ -131,10 +132,11 @@ func (h *Home) Read(name string) string {
 
 // Command is the binary, set to run in this home with none of our own variables.
 func (h *Home) Command(args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(context.Background(), 10*patience)
+	ctx, cancel := context.WithTimeout(context.Background(), 10*waitLimit)
 	h.T.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, Binary(h.T), args...)
-	cmd.Dir, cmd.WaitDelay = filepath.Dir(h.Dir), 5*time.Second
+	cmd.Dir = filepath.Dir(h.Dir)
+	cmd.WaitDelay = 5 * time.Second
 	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + cmd.Dir, "TZ=UTC", "NIGHTJAR_HOME=" + h.Dir, "GORACE=halt_on_error=1 atexit_sleep_ms=0"}, h.Env...)
 	return cmd
 }
@@ -150,8 +152,10 @@ func (h *Home) Try(args ...string) Result {
 	h.T.Helper()
 	var stdout, stderr bytes.Buffer
 	cmd := h.Command(args...)
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	if err := cmd.Run(); cmd.ProcessState == nil || crashed(stderr.String()) {
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
+	err := cmd.Run()
+	if cmd.ProcessState == nil || crashed(stderr.String()) {
 		h.T.Fatalf("nightjar %s: %v\n%s", strings.Join(args, " "), err, &stderr)
 	}
 	return Result{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
@@ -194,7 +198,8 @@ func List[T any](h *Home, args ...string) []T {
 // process's write.
 func Until(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline, pause := time.Now().Add(patience), 5*time.Millisecond; !holds(); pause = min(2*pause, 100*time.Millisecond) {
+	deadline := time.Now().Add(waitLimit)
+	for pause := 5 * time.Millisecond; !holds(); pause = min(2*pause, 100*time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("gave up waiting until", what)
 		}

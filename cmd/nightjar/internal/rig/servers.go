@@ -95,6 +95,7 @@ func NewModel(t testing.TB, answer func(Request) Reply) *Model {
 		m.mu.Unlock()
 		respond(w, req, answer(req))
 	}))
+
 	t.Cleanup(func() {
 		server.CloseClientConnections()
 		server.Close()
@@ -111,16 +112,22 @@ func respond(w http.ResponseWriter, req Request, reply Reply) {
 		_ = json.NewEncoder(w).Encode(Args{"error": Args{"message": reply.Text}})
 		return
 	}
-	message, finish := Args{"role": "assistant", "content": reply.Text}, "stop"
+
+	message := Args{"role": "assistant", "content": reply.Text}
+	finish := "stop"
 	var calls []Args
 	for i, call := range reply.Calls {
 		args, _ := json.Marshal(call.Args)
 		calls = append(calls, Args{"index": i, "id": fmt.Sprintf("call_%d_%d", req.Turn(), i), "type": "function", "function": Args{"name": call.Name, "arguments": string(args)}})
-		message["tool_calls"], finish = calls, "tool_calls"
+		message["tool_calls"] = calls
+		finish = "tool_calls"
 	}
-	key, format := "message", "%s"
+
+	key := "message"
+	format := "%s"
 	if req.Stream {
-		key, format = "delta", "data: %s\n\ndata: [DONE]\n\n"
+		key = "delta"
+		format = "data: %s\n\ndata: [DONE]\n\n"
 		w.Header().Set("Content-Type", "text/event-stream")
 	}
 	body, _ := json.Marshal(Args{"model": req.Model, "choices": []Args{{key: message, "finish_reason": finish}}, "usage": Args{"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}})
@@ -159,6 +166,7 @@ func NewReceiver(t testing.TB, answer http.HandlerFunc) *Receiver {
 			answer(w, r)
 		}
 	}))
+
 	t.Cleanup(func() {
 		server.CloseClientConnections()
 		server.Close()

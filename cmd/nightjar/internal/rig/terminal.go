@@ -15,6 +15,7 @@ func (h *Home) OnTerminal(args ...string) (p *Process, keys io.Writer) {
 	if err != nil {
 		h.T.Fatal(err)
 	}
+
 	go func() {
 		_, _ = io.Copy(p, tty) // it ends in an error, when the other side closes
 		_ = p.Cmd.Wait()
@@ -22,7 +23,8 @@ func (h *Home) OnTerminal(args ...string) (p *Process, keys io.Writer) {
 	}()
 	h.T.Cleanup(func() {
 		p.Kill()
-		if _ = tty.Close(); h.T.Failed() {
+		_ = tty.Close()
+		if h.T.Failed() {
 			h.T.Logf("the screen:\n%s", strings.ReplaceAll(p.Output(), "\x1b", "^["))
 		}
 	})

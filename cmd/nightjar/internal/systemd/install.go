@@ -42,15 +42,19 @@ func (u Unit) Install(ctx context.Context, to Target) (Installed, error) {
 			return done, fmt.Errorf("%s exists and differs; compare it with `nightjar service print`, and pass --force to replace it", path)
 		}
 	}
+
 	for _, f := range files {
 		path := filepath.Join(to.Root, f.path)
-		if err := write(path, f.text); errors.Is(err, fs.ErrPermission) && !u.User {
+		err := write(path, f.text)
+		if errors.Is(err, fs.ErrPermission) && !u.User {
 			return done, fmt.Errorf("%w; run this as root, or pass --user for a unit of your own", err)
-		} else if err != nil {
+		}
+		if err != nil {
 			return done, err
 		}
 		done.Files = append(done.Files, path)
 	}
+
 	if u.User {
 		done.Next = []string{"systemctl --user daemon-reload", "systemctl --user enable --now nightjar", "loginctl enable-linger"}
 		return done, os.MkdirAll(filepath.Join(to.Root, done.Home), 0o700)
@@ -102,6 +106,7 @@ func makeAccount(ctx context.Context, sysusers, home string) (next []string, err
 		return nil, fmt.Errorf("systemd-sysusers could not make the user %s (%w: %s); make it with `useradd --system --user-group %[1]s`",
 			Account, err, strings.TrimSpace(string(out)))
 	}
+
 	account, err := user.Lookup(Account)
 	if err != nil {
 		return nil, err
@@ -114,6 +119,7 @@ func makeAccount(ctx context.Context, sysusers, home string) (next []string, err
 		}
 		return next, nil
 	}
+
 	if err := os.MkdirAll(filepath.Dir(home), 0o755); err != nil {
 		return nil, err
 	}

@@ -1,5 +1,5 @@
 // Package systemd writes Nightjar's unit files and speaks to the service manager.
-// Outside a service, the functions that speak do nothing.
+// Outside a service, the notifications do nothing.
 package systemd
 
 import (
@@ -44,8 +44,8 @@ func Journal() bool {
 	return is && err == nil
 }
 
-// Private reports whether an environment variable is the manager's word to this
-// process alone, which no child may inherit.
+// Private reports whether systemd meant an environment variable for this process
+// alone, so that no child may inherit it.
 func Private(name string) bool {
 	return name == "NOTIFY_SOCKET" || name == "CREDENTIALS_DIRECTORY" || strings.HasPrefix(name, "WATCHDOG_")
 }

@@ -91,22 +91,26 @@ func (u Unit) Text() (string, error) {
 			return "", fmt.Errorf(`a unit cannot name %q; use an absolute path without quotes, colons, \ or $ in it`, path)
 		}
 	}
+
 	var b strings.Builder
 	b.WriteString("# Written by `nightjar service`. Keep your changes in a drop-in, with `systemctl edit`.\n")
 	b.WriteString("[Unit]\nDescription=Nightjar, the scheduler for unattended agent jobs\nStartLimitIntervalSec=0\n")
-	settings, target := "%E", "default.target"
+	settings := "%E"
+	target := "default.target"
 	if !u.User {
-		settings, target = "/etc", "multi-user.target"
+		settings = "/etc"
+		target = "multi-user.target"
 		b.WriteString("Wants=network-online.target\nAfter=network-online.target time-sync.target\n")
 	}
-	fmt.Fprintf(&b, "\n"+service, word(u.Binary), word("NIGHTJAR_HOME="+home), (u.Drain+stopMargin)/time.Second, settings)
+
+	fmt.Fprintf(&b, "\n"+service, quoted(u.Binary), quoted("NIGHTJAR_HOME="+home), (u.Drain+stopMargin)/time.Second, settings)
 	if !u.User {
 		b.WriteString(hardening)
 		if home != StateHome {
-			fmt.Fprintf(&b, "BindPaths=%s\n", word(home))
+			fmt.Fprintf(&b, "BindPaths=%s\n", quoted(home))
 		}
 		if hidden(u.Binary) {
-			fmt.Fprintf(&b, "BindReadOnlyPaths=%s\n", word(u.Binary))
+			fmt.Fprintf(&b, "BindReadOnlyPaths=%s\n", quoted(u.Binary))
 		}
 	}
 	fmt.Fprintf(&b, "\n[Install]\nWantedBy=%s\n", target)
@@ -123,8 +127,10 @@ func hidden(path string) bool {
 	return false
 }
 
-func word(text string) string {
-	if text = strings.ReplaceAll(text, "%", "%%"); strings.Contains(text, " ") {
+// quoted writes text as one word of a unit file.
+func quoted(text string) string {
+	text = strings.ReplaceAll(text, "%", "%%")
+	if strings.Contains(text, " ") {
 		return `"` + text + `"`
 	}
 	return text

@@ -13,15 +13,20 @@ import (
 	"golang.org/x/term"
 )
 
+const (
+	ctrlC = 3
+	ctrlD = 4
+)
+
 // ErrInterrupted is Ctrl-C while a line is edited.
 var ErrInterrupted = errors.New("interrupted")
 
 // Terminal is stdin, with stderr for its prompts. No read outlives its context, and
 // none reads past its line, so a question that ran out of time steals no later input.
 type Terminal struct {
-	turn    chan struct{} // held by whoever talks to the person
-	stale   bool          // what is typed now was not meant for the next question
-	history term.History
+	turn         chan struct{} // held by whoever talks to the person
+	discardTyped bool          // what is typed now was not meant for the next question
+	history      term.History
 }
 
 // New returns the process's terminal, whether or not there is one.
@@ -40,7 +45,7 @@ func (t *Terminal) Alone(ctx context.Context, ask func()) {
 	case t.turn <- struct{}{}:
 	}
 	defer func() { <-t.turn }()
-	for t.stale && ready(0) {
+	for t.discardTyped && ready(0) {
 		if n, _ := os.Stdin.Read(make([]byte, 4096)); n == 0 {
 			break
 		}
@@ -51,15 +56,21 @@ func (t *Terminal) Alone(ctx context.Context, ask func()) {
 // Answer shows prompt and reads one line, unedited. Call it within Alone, or on a pipe.
 func (t *Terminal) Answer(ctx context.Context, prompt string) (string, error) {
 	fmt.Fprint(os.Stderr, prompt)
+	in := &keys{ctx: ctx}
+	key := make([]byte, 1)
 	var line []byte
-	for key := make([]byte, 1); ; line = append(line, key[0]) {
-		_, err := (&keys{ctx: ctx}).Read(key)
-		if err == nil && key[0] == '\n' || errors.Is(err, io.EOF) && len(line) > 0 {
+	for {
+		_, err := in.Read(key)
+		lineEnded := err == nil && key[0] == '\n'
+		inputEnded := errors.Is(err, io.EOF) && len(line) > 0
+		if lineEnded || inputEnded {
 			return strings.TrimSuffix(string(line), "\r"), nil
-		} else if err != nil {
-			t.stale = true
+		}
+		if err != nil {
+			t.discardTyped = true
 			return "", err
 		}
+		line = append(line, key[0])
 	}
 }
 
@@ -69,27 +80,31 @@ func (t *Terminal) Edit(ctx context.Context, prompt string) (string, error) {
 	if !t.Attended() {
 		return t.Answer(ctx, "")
 	}
-	t.stale = true
+	t.discardTyped = true
 	fd := int(os.Stdin.Fd())
-	cooked, err := term.MakeRaw(fd)
+	original, err := term.MakeRaw(fd)
 	if err != nil {
 		return "", err
 	}
-	defer func() { _ = term.Restore(fd, cooked) }() // it fails only once the terminal is gone
+	defer func() { _ = term.Restore(fd, original) }() // it fails only once the terminal is gone
+
 	editor := term.NewTerminal(struct {
 		io.Reader
 		io.Writer
-	}{&keys{ctx: ctx, raw: true, early: true}, os.Stderr}, prompt)
+	}{&keys{ctx: ctx, raw: true, typedAhead: true}, os.Stderr}, prompt)
 	if t.history == nil {
 		t.history = editor.History
 	}
+
 	editor.History = t.history
 	if width, height, err := term.GetSize(fd); err == nil && width > 0 {
 		_ = editor.SetSize(width, height) // nothing is drawn yet
 	}
 	editor.SetBracketedPasteMode(true)
 	defer editor.SetBracketedPasteMode(false)
-	for pasted := ""; ; {
+
+	pasted := ""
+	for {
 		line, err := editor.ReadLine()
 		if !errors.Is(err, term.ErrPasteIndicator) {
 			return strings.TrimRight(pasted+line, "\n"), err
@@ -109,23 +124,23 @@ func (t *Terminal) Recall(text string) {
 type keys struct {
 	ctx context.Context
 	raw bool // Ctrl-C arrives as a byte, which the editor would take for the end of input
-	// early is set while keys wait that were typed before raw mode. Linux keeps
+	// typedAhead is set while keys wait that were typed before raw mode. Linux keeps
 	// a Ctrl-D among them as a zero.
-	early bool
+	typedAhead bool
 }
 
 func (k *keys) Read(p []byte) (int, error) {
-	k.early = k.early && ready(0)
+	k.typedAhead = k.typedAhead && ready(0)
 	for k.ctx.Err() == nil {
 		if !ready(100_000) {
 			continue
 		}
 		n, err := os.Stdin.Read(p[:1])
-		if k.raw && n == 1 && p[0] == 3 {
+		if k.raw && n == 1 && p[0] == ctrlC {
 			return 0, ErrInterrupted
 		}
-		if k.early && n == 1 && p[0] == 0 {
-			p[0] = 4
+		if k.typedAhead && n == 1 && p[0] == 0 {
+			p[0] = ctrlD
 		}
 		return n, err
 	}
