@@ -49,7 +49,8 @@ func IsSecret(name, value string) bool {
 	case strings.ContainsAny(value, " \n") || looksLikeMailAddress(value):
 		return hasRandomPart(value, 20)
 	}
-	return hasRandomPart(value, 8)
+	// A long token can have so many dashes that all its parts are short.
+	return hasRandomPart(value, 8) || len(value) >= 32 && hasRandomPart(value, 6)
 }
 
 func listed(list, word string) bool { return slices.Contains(strings.Fields(list), word) }
