@@ -106,6 +106,10 @@ func (w *walker) copies(c call) (targets []string, content string) {
 		w.temp.doubted = w.temp.doubted || w.bringsInOthers(c)
 	}
 
+	if c.name == "install" && slices.ContainsFunc(c.values("-m", "--mode"), openMode) {
+		w.flag(openPermissions)
+	}
+
 	sources := c.operands("-t -S -m -o -g --target-directory --exclude --include")
 	if c.name != "rsync" {
 		targets = c.values("-t", "--target-directory")

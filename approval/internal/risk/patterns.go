@@ -204,6 +204,7 @@ func patternTables() []table {
 			aws s3cmd s5cmd: sync --delete*
 			doctl: !ls|list|get|g * d
 			qm pct: ^des*|shu*|sto|reb*
+			gsutil: acl|defacl|iam ch
 			vault: write|seal
 			vboxmanage: unregistervm|controlvm|modifyvm|closemedium`},
 		{packageRemove, `

@@ -85,7 +85,7 @@ func destructiveAt(words []string, i int) bool {
 
 	// MongoDB's shell and PostgreSQL have functions that destroy.
 	if next == "(" && among(word, `dropdatabase dropuser dropallusers dropindex dropindexes deleteone deletemany findoneanddelete
-		renamecollection stepdown updatemany remove drop shutdownserver pg_terminate_backend`) {
+		renamecollection reconfig stepdown updatemany remove drop shutdownserver pg_terminate_backend`) {
 		return true
 	}
 
@@ -104,6 +104,10 @@ func destructiveAt(words []string, i int) bool {
 		return first
 	case "reset", "purge":
 		return first && among(next, "master slave replica binary")
+	case "rename":
+		return first && among(next, "table user")
+	case "set":
+		return first && among(next, "global persist password")
 	case "alter":
 		return first && among(next, "user role system")
 	case "disable":

@@ -178,6 +178,8 @@ func (c call) ruleOfVerb(verbs []string, i int) string {
 	}
 
 	switch {
+	case verb == "pub" && among(c.name, buildTools):
+		return "" // it is Dart's package manager
 	case among(verb, outwardVerbs) && (family != containerChange || verb == "push"):
 		return publish
 	case family != "" && family != packageRemove && among(verb, changeVerbs):

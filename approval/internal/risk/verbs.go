@@ -9,21 +9,21 @@ const (
 	destroyVerbs = `delete del destroy rm rmi rmr remove purge prune drop wipe erase terminate uninstall unpublish deregister unregister
 		undeploy undefine revoke truncate flush flushall flushdb nuke kill teardown obliterate expunge forget yank decommission
 		deprovision unsubscribe umount unmount userdel autoremove deletemany dropdb dropdatabase unprovision shred
-		assassinate zap unprotect unenroll`
-	outwardVerbs = `publish deploy push upload send post tweet toot submit`
+		assassinate deluser zap unprotect unenroll`
+	outwardVerbs = `publish deploy push upload send post pub tweet toot submit`
 	// These count only for the tools of a family: elsewhere they are ordinary work.
 	changeVerbs = `create apply update upgrade modify put set patch replace edit scale resize start stop restart reboot reload halt
 		shutdown poweroff suspend resume pause unpause down disable enable mask unmask isolate reset rollback undo revert restore drain cordon taint untaint evict
 		detach attach associate disassociate authorize deallocate release cancel abort close merge reopen archive rename move mv transfer
 		import migrate promote failover leave expose annotate label install add grant invoke execute refresh rotate lock unlock
-		unset clear empty deactivate demote retire abandon reimage rebuild redeploy comment approve rerun trigger dispose off`
+		unset clear empty deactivate demote retire abandon reimage rebuild redeploy comment approve rerun trigger dispose off write`
 	// These throw state away or take it out of use, unless the tool only builds software.
 	lossVerbs = `reset clear clean cleanup roll rollback revert undo downgrade restore overwrite reinit reinitialize empty expire invalidate
-		discard abandon cancel abort disable deactivate suspend drain evict unset unlink rekey failover demote flash reflash squash rewind`
+		discard abandon cancel abort disable deactivate suspend drain evict unset unlink rekey failover demote flash reflash squash rewind redo recreate replant cleanse`
 	// These are ordinary words elsewhere, and count for a tool that steers a service.
 	disruptVerbs = `rotate regenerate renew format trim compact compaction vacuum seek ban block mute silence pause off detach archive
 		seal kick disconnect unbind unassign unenroll unpeer deauthorize down gc defrag decline reject deny stepdown
-		maintenance cycle out lost fence quiesce rewrite alter`
+		maintenance cycle out lost fence quiesce rewrite alter unload skip activate repair`
 	// With one of these as its object, a verb of change decides who may do what.
 	accessNouns = `secret secrets password passwd credential credentials token tokens apikey acl acls policy policies role roles
 		permission permissions owner owners access`
