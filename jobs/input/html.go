@@ -84,9 +84,13 @@ func htmlDocument(content string) (title, text string, err error) {
 	removeElements(root, atom.Nav)
 	title = cmp.Or(firstText(root, atom.Title), firstText(root, atom.H1))
 
-	// A page may say itself where its content is.
-	if mains := elements(root, atom.Main); len(mains) == 1 && trim(render.InnerText(mains[0])) != "" {
-		keepOnly(mains[0])
+	// A page may say itself where its content is. A lone article may be only a teaser beside it.
+	length := func(n *html.Node) int { return len(oneLine(render.InnerText(n))) }
+	if found := elements(root, atom.Main); len(found) == 1 && length(found[0]) > 0 {
+		keepOnly(found[0])
+	}
+	if found := elements(root, atom.Article); len(found) == 1 && 3*length(found[0]) > length(root) {
+		keepOnly(found[0])
 	}
 
 	article, err := readability.FromDocument(root, nil)
