@@ -69,6 +69,7 @@ type Input struct {
 	Files       []string `yaml:"files" doc:"Globs, relative to the workdir."`
 	Key         []string `yaml:"key" doc:"The first of these fields with a value identifies an item; else a hash does."`
 	Watch       []string `yaml:"watch" doc:"A known key is done again when these fields have new values."`
+	Contact     []string `yaml:"contact" doc:"The first of these fields with a value says who an item is from; items of one contact share a history."`
 	Max         int      `yaml:"max" min:"1" doc:"Items in one run; the rest wait."`
 	Concurrency int      `yaml:"concurrency" min:"1" max:"1024" doc:"Conversations at a time."`
 }
@@ -130,7 +131,8 @@ func (j *Job) Errorf(path []string, format string, args ...any) error {
 }
 
 func absolute(base, path string) string {
-	if path = expandHome(path); filepath.IsAbs(path) {
+	path = expandHome(path)
+	if filepath.IsAbs(path) {
 		return filepath.Clean(path)
 	}
 	return filepath.Join(base, path)

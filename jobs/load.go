@@ -38,7 +38,8 @@ func NewDefaults(home, timezone, file string, node *yaml.Node, getenv func(strin
 // NameOf returns the job that a file in jobs/ defines, if it is a job file.
 // Editors' lock and backup files are not.
 func NameOf(file string) (name string, ok bool) {
-	base, ext := filepath.Base(file), filepath.Ext(file)
+	base := filepath.Base(file)
+	ext := filepath.Ext(file)
 	if lower := strings.ToLower(ext); lower != ".yaml" && lower != ".yml" || strings.ContainsRune(".#~", rune(base[0])) {
 		return "", false
 	}
@@ -68,38 +69,56 @@ func (d *Defaults) Parse(file string, data []byte) (job *Job, warnings []error, 
 		return nil, nil, err
 	}
 	j := d.base
-	j.Name, j.File, j.source, j.defaults = name, file, data, d
+	j.Name = name
+	j.File = file
+	j.source = data
+	j.defaults = d
 	j.Verifier = yaml.Node{} // the verifier's owner lays the defaults' section and this one over each other
 	if err := (strict.Decoder{File: file, Getenv: d.getenv}).Decode(top, &j); err != nil {
 		return nil, nil, err
 	}
 	j.Workdir = absolute(d.home, cmp.Or(j.Workdir, filepath.Join("work", name)))
-	j.Input.Key, j.Input.Watch = fieldNames(j.Input.Key), fieldNames(j.Input.Watch)
+	j.Input.Key = fieldNames(j.Input.Key)
+	j.Input.Watch = fieldNames(j.Input.Watch)
+	j.Input.Contact = fieldNames(j.Input.Contact)
 	if j.NoAgent {
-		j.Tools, j.Send, j.Hold, j.Skills, j.ContextFrom, j.Result = nil, nil, nil, nil, nil, Result{}
+		j.dropAgentKeys()
 	}
-	if err := errors.Join(j.timing(), j.work(top), j.Result.compile(&j)); err != nil {
+	if err := errors.Join(j.parseSchedule(), j.checkKeys(top), j.Result.compile(&j)); err != nil {
 		return nil, nil, err
 	}
 	return &j, j.idleKeys(top), nil
 }
 
-func (j *Job) timing() (err error) {
-	if j.Zone, err = schedule.LoadZone(j.Timezone); err != nil {
+// dropAgentKeys clears what a job with no agent may have inherited from the defaults.
+func (j *Job) dropAgentKeys() {
+	j.Tools = nil
+	j.Send = nil
+	j.Hold = nil
+	j.Skills = nil
+	j.ContextFrom = nil
+	j.Result = Result{}
+}
+
+func (j *Job) parseSchedule() (err error) {
+	j.Zone, err = schedule.LoadZone(j.Timezone)
+	if err != nil {
 		return j.Errorf([]string{"timezone"}, "%w", err)
 	}
 	if strings.TrimSpace(j.Schedule) == "" {
 		return nil
 	}
-	if j.Times, err = schedule.Parse(j.Schedule, j.Zone); err != nil {
+
+	j.Times, err = schedule.Parse(j.Schedule, j.Zone)
+	if err != nil {
 		return j.Errorf([]string{"schedule"}, "%w", err)
 	}
 	j.Zone = j.Times.Zone()
 	return nil
 }
 
-// work checks that the keys add up to something to do.
-func (j *Job) work(top *yaml.Node) error {
+// checkKeys checks that the keys add up to something to do.
+func (j *Job) checkKeys(top *yaml.Node) error {
 	sets := func(path ...string) bool { return len(strict.Keys(strict.Lookup(top, path...))) > 0 }
 	switch {
 	case j.NoAgent && strings.TrimSpace(j.Script) == "":

@@ -39,7 +39,7 @@ func (s RunStatus) Failure() bool {
 type Run struct {
 	ID          string     `json:"id"`
 	Job         string     `json:"job"`
-	Trigger     string     `json:"trigger"` // schedule, catch_up, manual, after, retry, resume, dry_run or chat
+	Trigger     string     `json:"trigger"` // schedule, catch_up, manual, after, retry, resume, redo, dry_run or chat
 	Status      RunStatus  `json:"status"`
 	Reason      string     `json:"reason"`
 	ScheduledAt *time.Time `json:"scheduled_at"` // nil unless a slot caused it
@@ -96,8 +96,9 @@ type Item struct {
 	Run      string            `json:"run"`
 	Result   json.RawMessage   `json:"result"`
 	Fields   map[string]string `json:"fields"`
-	Attempts int               `json:"attempts"` // failed ones
-	Parked   bool              `json:"parked"`   // out of attempts; waits for `items retry`
+	Attempts int               `json:"attempts"`          // failed ones
+	Parked   bool              `json:"parked"`            // out of attempts; waits for `items retry`
+	Contact  string            `json:"contact,omitempty"` // whose history it shares
 }
 
 // DraftStatus is how far a draft has come.
@@ -139,14 +140,41 @@ type Draft struct {
 	Reason    string          `json:"reason"`                // why it is held, failed or unknown
 	Finding   string          `json:"finding,omitempty"`     // what the verifier left unresolved
 	InReplyTo string          `json:"in_reply_to,omitempty"` // the Message-ID of the mail that it answers
-	// References lists the Message-IDs of the earlier mails of its thread, oldest first.
-	References []string  `json:"references,omitempty"`
-	Attempts   int       `json:"attempts"`
-	CreatedAt  time.Time `json:"created_at"`
-	ExpiresAt  time.Time `json:"expires_at"`
+	Attempts  int             `json:"attempts"`
+	CreatedAt time.Time       `json:"created_at"`
+	ExpiresAt time.Time       `json:"expires_at"`
+
 	// Untraced lists the figures, links and addresses in its text that occur in
 	// nothing that the model was given.
 	Untraced []string `json:"untraced"`
+	// SendAt is when an approved draft is expected to leave. It is nil while its channel is paused.
+	SendAt     *time.Time   `json:"send_at"`
+	SentAt     *time.Time   `json:"sent_at"`
+	Receipt    string       `json:"receipt"`               // the receiver's answer to the latest try, cut short
+	RepliedAt  *time.Time   `json:"replied_at,omitempty"`  // when an answer to it was read
+	References []string     `json:"references,omitempty"`  // the Message-IDs of the mails before it, oldest first
+	Replaces   string       `json:"replaces,omitempty"`    // a draft's id
+	ReplacedBy string       `json:"replaced_by,omitempty"` // a draft's id
+	Reminder   int          `json:"reminder,omitempty"`    // 1 for the first reminder of a message, and so on
+	History    []DraftEvent `json:"history"`               // oldest first
+}
+
+// DraftEvent is one change of a draft.
+type DraftEvent struct {
+	At     time.Time `json:"at"`
+	Action string    `json:"action"` // docs/outbox.md lists them
+	By     string    `json:"by"`     // a person, or nightjar
+	Note   string    `json:"note"`
+	// Before is what an edit replaced.
+	Before *DraftContent `json:"before,omitempty"`
+}
+
+// DraftContent is the part of a draft that a person can edit.
+type DraftContent struct {
+	To      string          `json:"to"`
+	Subject string          `json:"subject"`
+	Message string          `json:"message"`
+	Data    json.RawMessage `json:"data"`
 }
 
 // Digest identifies the content that a person sees when they approve.

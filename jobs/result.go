@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -22,6 +23,7 @@ type Result struct {
 	Traced   []string     `yaml:"traced" doc:"Texts whose figures, links and addresses must have a source, or their drafts are held."`
 	Table    string       `yaml:"table" doc:"A .csv, .jsonl or .xlsx file with a row for each item."`
 	Send     []ResultSend `yaml:"send" doc:"Drafts made from the accepted result."`
+	Suppress Suppress     `yaml:"suppress" doc:"Puts an item's sender on the list of those who are never written to."`
 
 	json     json.RawMessage
 	columns  []string
@@ -40,7 +42,7 @@ func (r *Result) Columns() []string { return r.columns }
 func (r *Result) compile(j *Job) error {
 	at := func(path ...string) []string { return append([]string{"result"}, path...) }
 	if len(r.Schema.Content) == 0 {
-		if r.Table != "" || len(r.Grounded) > 0 || len(r.Traced) > 0 || len(r.Send) > 0 || r.Schema.Value != "" {
+		if r.Table != "" || len(r.Grounded) > 0 || len(r.Traced) > 0 || len(r.Send) > 0 || r.Suppress.When != "" || r.Schema.Value != "" {
 			return j.Errorf(at("schema"), "result needs a schema; add schema: {type: object, properties: {...}}")
 		}
 		return nil
@@ -55,7 +57,8 @@ func (r *Result) compile(j *Job) error {
 	}
 	var schema jsonschema.Schema
 	err := json.Unmarshal(out.Bytes(), &schema)
-	if schema.Schema = ""; err == nil { // drafts differ in nothing that a result needs
+	schema.Schema = "" // the standard's editions differ in nothing that a result needs
+	if err == nil {
 		r.resolved, err = schema.Resolve(nil)
 	}
 	if err != nil {
@@ -64,7 +67,9 @@ func (r *Result) compile(j *Job) error {
 	if schema.Type != "object" {
 		return j.Errorf(at("schema", "type"), "result.schema describes a tool's arguments; give it type: object")
 	}
-	r.json, r.columns = out.Bytes(), strict.Keys(strict.Lookup(&r.Schema, "properties"))
+
+	r.json = out.Bytes()
+	r.columns = strict.Keys(strict.Lookup(&r.Schema, "properties"))
 	r.Schema = yaml.Node{}
 	if err := errors.Join(r.checkNames(j, "grounded", r.Grounded), r.checkNames(j, "traced", r.Traced)); err != nil {
 		return err
@@ -77,6 +82,15 @@ func (r *Result) compile(j *Job) error {
 		if err := r.Send[i].compile(r.columns); err != nil {
 			return j.Errorf(at("send"), "result.send, entry %d: %w", i+1, err)
 		}
+		if r.Send[i].Remind.After > 0 && !j.Batch() {
+			return j.Errorf(at("send"), "result.send, entry %d: remind needs items, since a reply comes as one; add input, or remove remind", i+1)
+		}
+	}
+	if r.Suppress.When != "" && !j.Batch() {
+		return j.Errorf(at("suppress"), "result.suppress names an item's sender, and this job has no items; add input, or remove suppress")
+	}
+	if err := r.Suppress.compile(r.columns); err != nil {
+		return j.Errorf(at("suppress"), "result.suppress: %w", err)
 	}
 	return nil
 }
@@ -134,7 +148,8 @@ func writeSchema(out *bytes.Buffer, file string, node *yaml.Node, kind string) (
 	}
 	var value any
 	types := []string{"string", "number", "integer", "boolean", "array", "object", "null"}
-	switch b, isBool := strict.Bool(node.Value); {
+	b, isBool := strict.Bool(node.Value)
+	switch {
 	case kind == "type" && !slices.Contains(types, node.Value):
 		return strict.Errorf(file, node, "result.schema has no type %q; %s", node.Value, strict.Suggest(node.Value, types))
 	case kind == "type":
@@ -161,18 +176,15 @@ func writeSchemaObject(out *bytes.Buffer, file string, node *yaml.Node, kind str
 		if i > 0 {
 			out.WriteByte(',')
 		}
-		value, inner := strict.Lookup(node, key), "data"
+		value := strict.Lookup(node, key)
+		inner := "data"
 		switch {
 		case kind == "schemas":
 			inner = "schema"
 		case kind == "schema" && known[key] != "":
 			inner = known[key]
 		case kind == "schema" && !strings.HasPrefix(key, "x-"):
-			var names []string
-			for name := range known {
-				names = append(names, name)
-			}
-			slices.Sort(names)
+			names := slices.Sorted(maps.Keys(known))
 			err = errors.Join(err, strict.Errorf(file, value, "result.schema has no keyword %q; %s", key, strict.Suggest(key, names)))
 		}
 		name, _ := json.Marshal(key)

@@ -42,20 +42,18 @@ type Reply struct {
 func (s *Scheduler) Chat(ctx context.Context, opts ChatOptions) (*Chat, error) {
 	var steps []jobs.Step
 	if opts.Resume != "" {
-		earlier, err := s.Runs().Get(opts.Resume)
-		if err == nil {
-			steps, err = s.Runs().Steps(StepQuery{Run: earlier.ID})
-		}
+		earlier, transcript, err := s.resumable(opts.Resume)
 		if err != nil {
 			return nil, err
 		}
-		if slices.ContainsFunc(steps, func(step jobs.Step) bool { return step.Item != steps[len(steps)-1].Item && step.Kind == "user" }) {
-			return nil, errorf(ErrInvalid, "run %s is a batch of many conversations; resume a chat, or a run with one", earlier.ID)
-		}
-		if opts.Job == "" && (earlier.Job != "chat" || s.catalog().Jobs["chat"] != nil) {
+		steps = transcript
+
+		hadJob := earlier.Job != "chat" || s.catalog().Jobs["chat"] != nil
+		if opts.Job == "" && hadJob {
 			opts.Job = earlier.Job
 		}
 	}
+
 	job, err := s.jobOrPlain(opts.Job)
 	if err != nil {
 		return nil, err
@@ -64,9 +62,9 @@ func (s *Scheduler) Chat(ctx context.Context, opts ChatOptions) (*Chat, error) {
 		return nil, errorf(ErrInvalid, "%s has no_agent, so there is nobody to talk to; use nightjar run %[1]s", job.Name)
 	}
 	if err := s.Models().Check(job.Model); err != nil {
-		return nil, kindError{err, ErrInvalid}
+		return nil, invalid(err)
 	}
-	run, err := s.aside(job.Name, "chat")
+	run, err := s.startAside(job.Name, "chat")
 	if err != nil {
 		return nil, err
 	}
@@ -74,9 +72,25 @@ func (s *Scheduler) Chat(ctx context.Context, opts ChatOptions) (*Chat, error) {
 	if err != nil {
 		return nil, err
 	}
-	inner.Stream, inner.Show = opts.Stream, opts.Show
+	inner.Stream = opts.Stream
+	inner.Show = opts.Show
 	inner.Resume(steps)
 	return &Chat{s: s, id: run.ID, inner: inner, stop: s.watchCancels()}, nil
+}
+
+// resumable returns a run that is one conversation, and its transcript.
+func (s *Scheduler) resumable(id string) (jobs.Run, []jobs.Step, error) {
+	run, err := s.Runs().Get(id)
+	if err != nil {
+		return run, nil, err
+	}
+	steps, err := s.Runs().Steps(StepQuery{Run: run.ID})
+
+	opensAnother := func(step jobs.Step) bool { return step.Kind == "user" && step.Item != steps[len(steps)-1].Item }
+	if slices.ContainsFunc(steps, opensAnother) {
+		return run, nil, errorf(ErrInvalid, "run %s is a batch of many conversations; resume a chat, or a run with one", run.ID)
+	}
+	return run, steps, err
 }
 
 // ID is the id of the chat's run.
@@ -108,5 +122,5 @@ func (c *Chat) Done() <-chan struct{} { return c.inner.Done() }
 func (c *Chat) Close() (jobs.Run, error) {
 	c.inner.Close()
 	c.stop()
-	return c.s.Runs().settled(c.id)
+	return c.s.Runs().final(c.id)
 }

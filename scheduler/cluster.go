@@ -66,7 +66,9 @@ func (d *daemon) limits() cluster.Limits {
 func (d *daemon) rereader() func(always bool) {
 	var last atomic.Int64
 	return func(always bool) {
-		if now := jobStamps(filepath.Join(d.Config().Home, "jobs")); last.Swap(now) != now || always {
+		now := jobStamps(filepath.Join(d.Config().Home, "jobs"))
+		changed := last.Swap(now) != now
+		if changed || always {
 			d.reloadJobs()
 		}
 	}

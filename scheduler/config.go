@@ -31,6 +31,7 @@ type Config struct {
 	Zone     *time.Location // where a budget's day begins
 	Environ  []string       // for scripts, hooks and secrets
 	Secrets  []string       // values to mask, beyond those that the settings below name
+	Private  []string       // values that may be secrets: masked in logs, but not in what is sent or given to a model
 	Defaults *jobs.Defaults // nil is the built-in ones
 
 	Models      llm.Config
@@ -69,9 +70,17 @@ type Config struct {
 // DefaultConfig returns what holds for a home whose config.yaml is empty.
 func DefaultConfig(home string) Config {
 	return Config{
-		Home: home, Zone: time.Local, Environ: os.Environ(),
-		Models: llm.Config{Model: llm.DefaultModel()}, Approvals: approval.DefaultConfig(), Verifier: verifier.DefaultSettings(),
-		MaxParallel: 16, Drain: 30 * time.Second, Retention: 90 * 24 * time.Hour, DraftExpiry: 14 * 24 * time.Hour,
-		LogMaxBytes: 8 << 20, LogKeep: 1,
+		Home:        home,
+		Zone:        time.Local,
+		Environ:     os.Environ(),
+		Models:      llm.Config{Model: llm.DefaultModel()},
+		Approvals:   approval.DefaultConfig(),
+		Verifier:    verifier.DefaultSettings(),
+		MaxParallel: 16,
+		Drain:       30 * time.Second,
+		Retention:   90 * 24 * time.Hour,
+		DraftExpiry: 14 * 24 * time.Hour,
+		LogMaxBytes: 8 << 20,
+		LogKeep:     1,
 	}
 }

@@ -15,9 +15,8 @@ import (
 	"github.com/nightjar-cron/nightjar/scheduler/internal/catalog"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/cluster"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/dispatch"
+	"github.com/nightjar-cron/nightjar/scheduler/internal/journal"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/ledger"
-	"github.com/nightjar-cron/nightjar/scheduler/internal/services"
-	"github.com/nightjar-cron/nightjar/verifier"
 )
 
 // ServeOptions connect a daemon to its supervisor. Any field may be zero.
@@ -40,7 +39,7 @@ type daemon struct {
 	pool       dispatch.Pool
 	node       *cluster.Node    // nil on SQLite
 	told       *catalog.Catalog // the jobs that the operator last heard of
-	pruned     time.Time
+	tidied     time.Time
 	chores     sync.WaitGroup
 }
 
@@ -54,24 +53,34 @@ func (s *Scheduler) Serve(ctx context.Context, opts ServeOptions) error {
 		opts.Ready = func() {}
 	}
 	opts.Ready = sync.OnceFunc(opts.Ready)
+
 	work, interrupt := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer interrupt(ErrShutdown)
 	d := &daemon{Scheduler: s, work: work}
-	if joined, err := d.enter(ctx, opts); !joined {
+	joined, err := d.joinLedger(ctx, opts)
+	if !joined {
 		return err
 	}
+
 	news, unsubscribe := s.listen()
 	defer unsubscribe()
 	d.pool.Work = func(run ledger.Run) { s.runner.Work(work, run, nil) }
 	d.dispatcher = dispatch.New(dispatch.Config{
-		Ledger: s.ledger, Admission: s.admission(d.launch), Wake: news, Chores: func() time.Time { return d.doChores(ctx) },
-		Reap: d.reap, Soon: d.prepare, Beat: opts.Beat, BeatEvery: opts.BeatEvery,
-		OnError: d.cannotStart,
+		Ledger:    s.ledger,
+		Admission: s.admission(d.launch),
+		Wake:      news,
+		Chores:    func() time.Time { return d.doChores(ctx) },
+		Reap:      d.reap,
+		Soon:      d.prepare,
+		Beat:      opts.Beat,
+		BeatEvery: opts.BeatEvery,
+		OnError:   d.cannotStart,
 	})
 	s.serving.Store(d)
 	defer s.serving.Store(nil)
-	if err := verifier.Recover(s.Config().Home); err != nil {
-		s.journal.Say("warn", "warning", services.Ref{}, err.Error())
+
+	if err := s.Briefs().Recover(); err != nil {
+		s.journal.Say("warn", "warning", journal.Ref{}, err.Error())
 	}
 	defer d.watchJobs()()
 	// Once more, since gateway hooks run only in a daemon.
@@ -91,9 +100,9 @@ func (s *Scheduler) Serve(ctx context.Context, opts ServeOptions) error {
 	return nil
 }
 
-// enter makes this process the home's daemon, or a node of its cluster. A node
+// joinLedger makes this process the home's daemon, or a node of its cluster. A node
 // waits for a database that is away, until ctx ends.
-func (d *daemon) enter(ctx context.Context, opts ServeOptions) (joined bool, err error) {
+func (d *daemon) joinLedger(ctx context.Context, opts ServeOptions) (joined bool, err error) {
 	for owner := false; ; {
 		if !owner {
 			err = d.join(true)
@@ -138,17 +147,18 @@ func (d *daemon) reap(tx *ledger.Tx) {
 }
 
 func (d *daemon) announce() {
-	cfg, names := d.Config(), d.catalog().Names()
-	d.journal.Event("info", "daemon_start", services.Ref{}, services.Fields{"pid": os.Getpid(), "jobs": len(names), "yolo": cfg.YOLO})
+	cfg := d.Config()
+	names := d.catalog().Names()
+	d.journal.Event("info", "daemon_start", journal.Ref{}, journal.Fields{"pid": os.Getpid(), "jobs": len(names), "yolo": cfg.YOLO})
 	d.journal.Tell("info", fmt.Sprintf("the daemon is running on %s; jobs: %d", cfg.Home, len(names)))
 	if cfg.YOLO {
-		d.journal.Say("warn", "yolo", services.Ref{}, "YOLO is on: only hardline rules and approvals.deny stop a call, until the daemon is restarted without it")
+		d.journal.Say("warn", "yolo", journal.Ref{}, "YOLO is on: only hardline rules and approvals.deny stop a call, until the daemon is restarted without it")
 	}
 	set, done := d.services.Use()
 	defer done()
 	for _, hook := range set.Hooks.List() {
 		if !hook.Approved && !cfg.AcceptHooks {
-			d.journal.Say("warn", "warning", services.Ref{}, fmt.Sprintf("the %s hook %s has no consent and will not run; %s", hook.Event, hook.Command, hook.Repair))
+			d.journal.Say("warn", "warning", journal.Ref{}, fmt.Sprintf("the %s hook %s has no consent and will not run; %s", hook.Event, hook.Command, hook.Repair))
 		}
 	}
 	set.Hooks.Fire(d.work, hooks.Event{Name: hooks.GatewayStartup, Workdir: cfg.Home, Extra: map[string]any{"platforms": []string{"cron"}}})
@@ -165,16 +175,13 @@ func (d *daemon) prepare(due []*jobs.Job) {
 	})
 }
 
-// launch hands a claimed run to the workers once its claim is on the disk.
+// launch hands a claimed run to this process's workers, or to the cluster's.
 func (d *daemon) launch(tx *ledger.Tx, run ledger.Run) {
 	if run.Shared {
 		d.node.Enqueue(tx, run)
 		return
 	}
-	if job := d.catalog().Jobs[run.Job]; job != nil && job.Script != "" {
-		run.LastOK = tx.Job(run.Job).LastOK
-	}
-	tx.After(func() { d.pool.Add(run) })
+	addToPool(tx, &d.pool, run)
 }
 
 // dropWaiting ends the canceled runs that no worker has taken up yet.
@@ -196,25 +203,37 @@ func (d *daemon) doChores(ctx context.Context) time.Time {
 	if err != nil {
 		d.journal.Fault("ledger_error", err)
 	}
-	if keep := d.Config().Retention; time.Since(d.pruned) > min(max(keep, time.Second), time.Hour) && keep > 0 {
-		d.pruned = time.Now()
-		d.chores.Go(func() { d.prune(ctx, time.Now().Add(-keep)) })
+
+	now := d.ledger.Clock().Now()
+	keep := d.Config().Retention
+	every := time.Hour
+	if keep > 0 {
+		every = min(max(keep, time.Second), every)
 	}
-	if at := d.sendReport(); next.IsZero() || !at.IsZero() && at.Before(next) {
-		return at
+	if now.Sub(d.tidied) > every {
+		d.tidied = now
+		d.chores.Go(func() { d.tidyLedger(ctx, keep) })
+	}
+
+	if report := d.sendReport(); next.IsZero() || !report.IsZero() && report.Before(next) {
+		return report
 	}
 	return next
 }
 
-// prune deletes old history in small transactions, with room between them for claims.
-func (d *daemon) prune(ctx context.Context, before time.Time) {
-	for more := true; more; {
-		if err := d.ledger.Commit(func(tx *ledger.Tx) error {
-			more = tx.Prune(before)
+// tidyLedger records the expiry of drafts and deletes old history, in small
+// transactions with room between them for claims.
+func (d *daemon) tidyLedger(ctx context.Context, keep time.Duration) {
+	for {
+		var more bool
+		err := d.ledger.Commit(func(tx *ledger.Tx) error {
+			more = d.outbox().ExpireOverdue(tx) || keep > 0 && tx.Prune(tx.Now.Add(-keep))
 			return nil
-		}); err != nil || !more {
+		})
+		if err != nil || !more {
 			return // the dispatcher reports a ledger in trouble
 		}
+
 		select {
 		case <-ctx.Done():
 			return
@@ -228,10 +247,11 @@ func (d *daemon) prune(ctx context.Context, before time.Time) {
 // them all to the others.
 func (d *daemon) drain(opts ServeOptions, interrupt func()) {
 	limit := d.Config().Drain
-	d.journal.Say("info", "daemon_stopping", services.Ref{}, fmt.Sprintf("stopping; runs under way have %s to end", limit))
+	d.journal.Say("info", "daemon_stopping", journal.Ref{}, fmt.Sprintf("stopping; runs under way have %s to end", limit))
 	if d.node != nil {
 		d.node.Stop()
 	}
+
 	unstarted := d.pool.Stop()
 	d.ledger.QueueRetrying(func(tx *ledger.Tx) error {
 		for _, run := range unstarted {
@@ -239,10 +259,12 @@ func (d *daemon) drain(opts ServeOptions, interrupt func()) {
 		}
 		return nil
 	})
+
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		if d.pool.Wait(); d.node != nil {
+		d.pool.Wait()
+		if d.node != nil {
 			d.node.Wait()
 		}
 		d.chores.Wait()
@@ -252,21 +274,26 @@ func (d *daemon) drain(opts ServeOptions, interrupt func()) {
 		}
 		d.sender.Stop()
 	}()
-	half, whole, beat := time.After(limit/2), time.After(limit), time.NewTicker(time.Second)
+
+	half := time.After(limit / 2)
+	whole := time.After(limit)
+	abort := opts.Abort
+	beat := time.NewTicker(time.Second)
 	defer beat.Stop()
-	for abort := opts.Abort; ; {
+	for {
 		select {
 		case <-beat.C:
 			opts.Beat()
 		case <-half:
 			d.runner.WindDown()
 		case <-abort:
-			abort, whole = nil, time.After(0)
+			abort = nil
+			whole = time.After(0)
 		case <-whole:
 			interrupt()
 			d.ledger.GiveUp()
 		case <-ended:
-			d.journal.Say("info", "daemon_stop", services.Ref{}, "stopped")
+			d.journal.Say("info", "daemon_stop", journal.Ref{}, "stopped")
 			return
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/nightjar-cron/nightjar/approval"
 	"github.com/nightjar-cron/nightjar/jobs"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/conversation"
+	"github.com/nightjar-cron/nightjar/scheduler/internal/dispatch"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/ledger"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/runner"
 )
@@ -38,87 +39,114 @@ type RunOptions struct {
 func (h Runs) Run(ctx context.Context, name string, opts RunOptions) (jobs.Run, error) {
 	s := h.s
 	job, err := s.job(name)
-	if err == nil {
-		err = s.join(false)
-	}
 	if err != nil {
 		return jobs.Run{}, err
 	}
+	if err := s.join(false); err != nil {
+		return jobs.Run{}, err
+	}
+	defer s.giveUpOnShutdown(ctx)()
 	defer s.watchCancels()()
 	news, stop := s.listen()
 	defer stop()
+
+	// The same pool as a daemon's, with one worker. It starts once mine is known.
 	var mine ledger.Run
-	var launched []ledger.Run
-	admission := s.admission(func(tx *ledger.Tx, run ledger.Run) {
-		run.LastOK = tx.Job(run.Job).LastOK
-		tx.After(func() { launched = append(launched, run) })
-	})
+	pool := &dispatch.Pool{Work: func(run ledger.Run) {
+		if run.ID == mine.ID && opts.Started != nil {
+			opts.Started(run.Run)
+		}
+		s.runner.Work(ctx, run, (*conversation.Person)(opts.Person))
+	}}
+	admission := s.admission(func(tx *ledger.Tx, run ledger.Run) { addToPool(tx, pool, run) })
+
 	all := s.catalog()
-	if err := s.write(func(tx *ledger.Tx) error {
+	err = s.write(func(tx *ledger.Tx) error {
 		s.runner.Reap(tx, all)
 		if !tx.DaemonRunning() {
 			admission.Supersede(tx, name)
 		}
 		mine, _ = admission.Admit(tx, ledger.NewRun{Job: name, Trigger: "manual", Own: true}, job.Overlap, tx.Open(name))
 		return nil
-	}); err != nil {
+	})
+	if err != nil {
 		return jobs.Run{}, err
 	}
 	if mine.Status == jobs.Queued {
 		s.journal.Tell("info", name+" is running already, so this run waits for its turn")
 	}
-	for {
-		for ; len(launched) > 0; launched = launched[1:] {
-			if launched[0].ID == mine.ID && opts.Started != nil {
-				opts.Started(launched[0].Run)
-			}
-			s.runner.Work(ctx, launched[0], (*conversation.Person)(opts.Person))
-		}
-		if s.serving.Load() != nil && mine.Status == jobs.Running {
-			break // the dispatcher sees to what follows
-		}
-		var waiting bool
-		if waiting, err = s.promoteOwn(ctx, admission.Promote); err != nil || !waiting && len(launched) == 0 {
-			break
-		}
-		if len(launched) == 0 {
-			select {
-			case <-news:
-			case <-ctx.Done():
-			case <-time.After(time.Second): // nobody rings for a process that died
-			}
-		}
+
+	pool.Resize(1)
+	pool.Wait()
+	if s.serving.Load() == nil || mine.Status != jobs.Running { // or the dispatcher sees to what follows
+		err = s.workOwnRuns(ctx, pool, admission, news)
 	}
-	if err = errors.Join(err, s.flush(ctx)); err != nil {
+	if err := errors.Join(err, s.flush(ctx)); err != nil {
 		return mine.Run, err
 	}
-	return h.settled(mine.ID)
+	return h.final(mine.ID)
 }
 
-// promoteOwn starts this process's queued runs whose turn has come, and reports
-// whether any still waits. After ctx has ended they are canceled instead.
-func (s *Scheduler) promoteOwn(ctx context.Context, promote func(*ledger.Tx, func(string) bool)) (waiting bool, err error) {
-	all := s.catalog()
-	err = s.ledger.CommitRetrying(func(tx *ledger.Tx) error {
-		if waiting = false; ctx.Err() == nil && s.serving.Load() == nil {
-			s.runner.Reap(tx, all)
-			promote(tx, func(name string) bool { return all.Jobs[name] != nil })
+// addToPool hands a claimed run to the workers once its claim is on the disk.
+func addToPool(tx *ledger.Tx, pool *dispatch.Pool, run ledger.Run) {
+	run.LastOK = tx.Job(run.Job).LastOK
+	tx.After(func() { pool.Add(run) })
+}
+
+// workOwnRuns does this process's queued runs as their turns come, until none is left.
+func (s *Scheduler) workOwnRuns(ctx context.Context, pool *dispatch.Pool, admission dispatch.Admission, news <-chan struct{}) error {
+	for {
+		started, waiting, err := s.promoteOwn(ctx, admission)
+		pool.Wait()
+		if err != nil || !started && !waiting {
+			return err
 		}
+		if started {
+			continue
+		}
+
+		select {
+		case <-news:
+		case <-ctx.Done():
+		case <-time.After(time.Second): // a process that died wakes nobody
+		}
+	}
+}
+
+// promoteOwn starts this process's queued runs whose turn has come, and reports whether
+// any did and any still waits. After ctx has ended they are canceled instead.
+func (s *Scheduler) promoteOwn(ctx context.Context, admission dispatch.Admission) (started, waiting bool, err error) {
+	all := s.catalog()
+	launch := admission.Launch
+	admission.Launch = func(tx *ledger.Tx, run ledger.Run) {
+		started = true
+		launch(tx, run)
+	}
+
+	err = s.ledger.CommitRetrying(func(tx *ledger.Tx) error {
+		started = false
+		waiting = false
+		if ctx.Err() == nil && s.serving.Load() == nil {
+			s.runner.Reap(tx, all)
+			admission.Promote(tx, func(name string) bool { return all.Jobs[name] != nil })
+		}
+
 		for _, run := range tx.Queued() {
-			if run.Owner == "" || !tx.Mine(run) {
-				continue
-			}
-			if waiting = ctx.Err() == nil; !waiting {
-				s.admission(nil).End(tx, run, jobs.Canceled, "canceled while it waited for its turn")
+			switch {
+			case run.Owner == "" || !tx.Mine(run):
+			case ctx.Err() == nil:
+				waiting = true
+			default:
+				admission.End(tx, run, jobs.Canceled, "canceled while it waited for its turn")
 			}
 		}
 		return nil
 	})
-	return waiting, err
+	return started, waiting, err
 }
 
-// settled returns a run's record once all that was queued for the ledger is in it.
-func (h Runs) settled(id string) (jobs.Run, error) {
+// final returns a run's record once all that was queued for the ledger is in it.
+func (h Runs) final(id string) (jobs.Run, error) {
 	var run ledger.Run
 	err := h.s.ledger.Commit(func(tx *ledger.Tx) error {
 		run, _ = tx.Run(id)
@@ -139,7 +167,7 @@ func (s *Scheduler) watchCancels() (stop func()) {
 				return
 			case <-news:
 			}
-			canceled, _ := ledger.Read(s.ledger, (*ledger.Reader).Canceled) // a ledger that is away rings when it is back
+			canceled, _ := ledger.Read(s.ledger, (*ledger.Reader).Canceled) // a ledger that is away wakes us when it is back
 			s.runner.Cancel(canceled)
 			if d := s.serving.Load(); d != nil {
 				d.dropWaiting(canceled)
@@ -170,7 +198,7 @@ func (h Runs) Try(ctx context.Context, name string, opts RunOptions) (jobs.Run, 
 	if _, err := h.s.job(name); err != nil {
 		return jobs.Run{}, nil, err
 	}
-	run, err := h.s.aside(name, "dry_run")
+	run, err := h.s.startAside(name, "dry_run")
 	if err != nil {
 		return jobs.Run{}, nil, err
 	}
@@ -182,12 +210,12 @@ func (h Runs) Try(ctx context.Context, name string, opts RunOptions) (jobs.Run, 
 	for _, t := range h.s.runner.Dry(ctx, run, (*conversation.Person)(opts.Person)) {
 		trials = append(trials, Trial(t))
 	}
-	record, err := h.settled(run.ID)
+	record, err := h.final(run.ID)
 	return record, trials, err
 }
 
-// aside claims a run that overlaps nothing.
-func (s *Scheduler) aside(job, trigger string) (run ledger.Run, err error) {
+// startAside claims a run that overlaps nothing.
+func (s *Scheduler) startAside(job, trigger string) (run ledger.Run, err error) {
 	if err := s.join(false); err != nil {
 		return run, err
 	}

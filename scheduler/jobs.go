@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -45,9 +46,10 @@ func (h Jobs) List() ([]JobInfo, error) {
 	names := slices.Concat(c.Names(), slices.Collect(maps.Keys(c.Broken)))
 	slices.Sort(names)
 	return ledger.Read(h.s.ledger, func(r *ledger.Reader) (all []JobInfo) {
-		states, last := r.Jobs(), r.LastRuns()
+		states := r.Jobs()
+		last := r.LastRuns()
 		for _, name := range slices.Compact(names) {
-			info := describe(name, c.Jobs[name], c.Broken[name], states[name])
+			info := describe(r, name, c.Jobs[name], c.Broken[name], states[name])
 			if run, ran := last[name]; ran {
 				info.Last = new(shown(r, run))
 			}
@@ -63,19 +65,19 @@ func (h Jobs) Get(name string) (JobInfo, error) {
 	if err != nil {
 		return JobInfo{}, err
 	}
-	return ledger.Read(h.s.ledger, func(r *ledger.Reader) JobInfo { return describe(name, job, h.s.catalog().Broken[name], r.Job(name)) })
+	return ledger.Read(h.s.ledger, func(r *ledger.Reader) JobInfo { return describe(r, name, job, h.s.catalog().Broken[name], r.Job(name)) })
 }
 
 // Check judges the text of a job file as if it were saved under that name in jobs/.
 func (h Jobs) Check(file string, text []byte) (JobInfo, error) {
 	job, err := h.s.catalog().Check("jobs/"+filepath.Base(file), text)
 	if err != nil {
-		return JobInfo{}, kindError{err, ErrInvalid}
+		return JobInfo{}, invalid(err)
 	}
-	return ledger.Read(h.s.ledger, func(r *ledger.Reader) JobInfo { return describe(job.Name, job, nil, r.Job(job.Name)) })
+	return ledger.Read(h.s.ledger, func(r *ledger.Reader) JobInfo { return describe(r, job.Name, job, nil, r.Job(job.Name)) })
 }
 
-func describe(name string, job *catalog.Job, broken error, state ledger.JobState) JobInfo {
+func describe(r *ledger.Reader, name string, job *catalog.Job, broken error, state ledger.JobState) JobInfo {
 	info := JobInfo{Name: name, Paused: state.Paused}
 	if broken != nil {
 		info.Error = broken.Error()
@@ -83,13 +85,18 @@ func describe(name string, job *catalog.Job, broken error, state ledger.JobState
 	if job == nil {
 		return info
 	}
-	info.Job, info.Verifier, info.Schedule, info.Timezone, info.Enabled = job.Job, job.ReviewUnder(state), job.Schedule, job.Zone.String(), job.Enabled
+
+	info.Job = job.Job
+	info.Verifier = job.ReviewUnder(state)
+	info.Schedule = job.Schedule
+	info.Timezone = job.Zone.String()
+	info.Enabled = job.Enabled
 	for _, warning := range job.Warnings {
 		info.Warnings = append(info.Warnings, warning.Error())
 	}
 	if job.Times != nil {
 		info.Words = job.Times.Words()
-		if next := job.Times.Next(time.Now()); job.Enabled && !state.Paused && !next.IsZero() {
+		if next := job.Times.Next(r.Now); job.Enabled && !state.Paused && !next.IsZero() {
 			info.Next = &next
 		}
 	}
@@ -97,11 +104,12 @@ func describe(name string, job *catalog.Job, broken error, state ledger.JobState
 }
 
 func (s *Scheduler) job(name string) (*catalog.Job, error) {
-	switch c := s.catalog(); {
+	c := s.catalog()
+	switch {
 	case c.Jobs[name] != nil:
 		return c.Jobs[name], nil
 	case c.Broken[name] != nil:
-		return nil, kindError{c.Broken[name], ErrInvalid}
+		return nil, invalid(c.Broken[name])
 	case len(c.Jobs) == 0:
 		return nil, errorf(ErrNotFound, "there is no job %q, nor any other in %s; write one with nightjar add", name, filepath.Join(s.Config().Home, "jobs"))
 	default:
@@ -163,17 +171,20 @@ func (h Jobs) SetVerifier(name string, enabled *bool, model string) error {
 	if err != nil {
 		return err
 	}
-	if set := h.s.services.Peek(); model != "" {
-		if err = set.LLM.Check(model); err == nil {
-			err = job.CheckPrice(set, model)
-		}
-		if err != nil {
-			return kindError{err, ErrInvalid}
+	if model != "" {
+		set := h.s.services.Peek()
+		if err := cmp.Or(set.LLM.Check(model), job.CheckPrice(set, model)); err != nil {
+			return invalid(err)
 		}
 	}
-	state := ""
-	if enabled != nil {
-		state = map[bool]string{true: "on", false: "off"}[*enabled]
+
+	var state string
+	switch {
+	case enabled == nil:
+	case *enabled:
+		state = "on"
+	default:
+		state = "off"
 	}
 	return h.s.steer("verifier", name, "", func(tx *ledger.Tx) error {
 		tx.SetVerifier(name, state, model)
@@ -197,7 +208,7 @@ func (s *Scheduler) jobOrPlain(name string) (*catalog.Job, error) {
 	}
 	job, err := s.settings.Load().rules.Parse("jobs/chat.yaml", []byte("prompt: chat"))
 	if err != nil {
-		return nil, kindError{err, ErrInvalid}
+		return nil, invalid(err)
 	}
 	return job, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/nightjar-cron/nightjar/jobs"
@@ -19,24 +20,25 @@ func (s *Scheduler) Findings(ctx context.Context, q logs.Query, each func(logs.L
 		q.Glob = "verify.*.jsonl"
 		return logs.Read(ctx, filepath.Join(s.Config().Home, "logs"), q, each)
 	}
-	for query := (ledger.StepQuery{Findings: true, Since: q.Since}); ; q.Limit = 0 {
+
+	query := ledger.StepQuery{Findings: true, Since: q.Since}
+	for {
 		steps, err := ledger.Read(s.ledger, func(r *ledger.Reader) []jobs.Step { return r.Steps(query) })
-		var lines []logs.Line
-		for _, step := range steps {
-			if query.After = step.Seq; len(step.Data) > 0 {
-				if line := findingLine(step); (q.Job == "" || q.Job == line.Job) && len(line.Run) >= len(q.Run) && line.Run[:len(q.Run)] == q.Run && (q.Match == nil || q.Match(line)) {
-					lines = append(lines, line)
-				}
+		if err != nil {
+			return err
+		}
+		for _, line := range selectFindings(steps, q) {
+			if err := each(line); err != nil {
+				return err
 			}
 		}
-		if q.Limit > 0 {
-			lines = lines[max(0, len(lines)-q.Limit):]
+		if !q.Follow {
+			return nil
 		}
-		for i := 0; i < len(lines) && err == nil; i++ {
-			err = each(lines[i])
-		}
-		if err != nil || !q.Follow {
-			return err
+
+		q.Limit = 0
+		if len(steps) > 0 {
+			query.After = steps[len(steps)-1].Seq
 		}
 		select {
 		case <-ctx.Done():
@@ -44,6 +46,24 @@ func (s *Scheduler) Findings(ctx context.Context, q logs.Query, each func(logs.L
 		case <-time.After(500 * time.Millisecond):
 		}
 	}
+}
+
+func selectFindings(steps []jobs.Step, q logs.Query) []logs.Line {
+	var lines []logs.Line
+	for _, step := range steps {
+		if len(step.Data) == 0 {
+			continue
+		}
+		line := findingLine(step)
+		if (q.Job == "" || q.Job == line.Job) && strings.HasPrefix(line.Run, q.Run) && (q.Match == nil || q.Match(line)) {
+			lines = append(lines, line)
+		}
+	}
+
+	if q.Limit > 0 {
+		return lines[max(0, len(lines)-q.Limit):]
+	}
+	return lines
 }
 
 func findingLine(step jobs.Step) logs.Line {

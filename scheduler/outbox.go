@@ -1,21 +1,43 @@
 package scheduler
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
+	"maps"
+	"os/user"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nightjar-cron/nightjar/jobs"
+	"github.com/nightjar-cron/nightjar/jobs/strict"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/ledger"
+	"github.com/nightjar-cron/nightjar/scheduler/internal/outbox"
 )
 
 // Outbox is the handle for drafts.
-type Outbox struct{ s *Scheduler }
+type Outbox struct {
+	s  *Scheduler
+	by string
+}
 
-// Outbox returns the handle for drafts.
-func (s *Scheduler) Outbox() Outbox { return Outbox{s} }
+// Outbox returns the handle for drafts. Its decisions are recorded under the name of
+// the system's user, unless As gives another.
+func (s *Scheduler) Outbox() Outbox { return Outbox{s: s} }
+
+// As returns a handle whose decisions are recorded under a person's name.
+func (h Outbox) As(name string) Outbox { return Outbox{s: h.s, by: name} }
+
+func (h Outbox) who() string {
+	if h.by != "" {
+		return h.by
+	}
+	if current, err := user.Current(); err == nil {
+		return current.Username
+	}
+	return "operator"
+}
+
+func (s *Scheduler) outbox() outbox.Outbox { return outbox.New(s.services.Peek()) }
 
 // DraftQuery picks drafts. Its zero value is all that are not sent, rejected or expired.
 type DraftQuery struct {
@@ -25,7 +47,11 @@ type DraftQuery struct {
 	All      bool   // whatever their status
 	After    string // the id of the last draft seen, for paging
 	Limit    int
+	Channel  string
+	Contact  string // an item's, with Job
 }
+
+var openStatuses = []jobs.DraftStatus{jobs.DraftHeld, jobs.DraftApproved, jobs.DraftSending, jobs.DraftFailed, jobs.DraftUnknown}
 
 // List returns drafts, oldest first.
 func (h Outbox) List(q DraftQuery) ([]jobs.Draft, error) {
@@ -33,104 +59,145 @@ func (h Outbox) List(q DraftQuery) ([]jobs.Draft, error) {
 		return nil, err
 	}
 	if len(q.Status) == 0 && !q.All {
-		q.Status = []jobs.DraftStatus{jobs.DraftHeld, jobs.DraftApproved, jobs.DraftSending, jobs.DraftFailed, jobs.DraftUnknown}
+		q.Status = openStatuses
 	}
-	return ledger.Read(h.s.ledger, func(r *ledger.Reader) []jobs.Draft {
-		return r.ShownDrafts(ledger.DraftQuery{Job: q.Job, Run: q.Run, Item: q.Item, Status: q.Status, After: q.After, Limit: q.Limit})
-	})
+	return h.find(ledger.DraftQuery{Job: q.Job, Run: q.Run, Item: q.Item, Contact: q.Contact, Channel: q.Channel, Status: q.Status, After: q.After, Limit: q.Limit})
 }
 
 // Get returns the draft whose id is, or alone starts with, the given text.
 func (h Outbox) Get(id string) (jobs.Draft, error) {
-	found, err := ledger.Read(h.s.ledger, func(r *ledger.Reader) []jobs.Draft {
-		return r.ShownDrafts(ledger.DraftQuery{Prefix: strings.ToLower(id), Limit: 2})
-	})
+	found, err := h.find(ledger.DraftQuery{Prefix: strings.ToLower(id), Limit: 2})
 	return only(found, err, "draft", id, "nightjar outbox list --all")
+}
+
+func (h Outbox) find(q ledger.DraftQuery) ([]jobs.Draft, error) {
+	return ledger.Read(h.s.ledger, func(r *ledger.Reader) []jobs.Draft { return h.s.outbox().View(r, r.Drafts(q)) })
+}
+
+// Source returns a draft's item, with the fields that it had when the draft was made.
+func (h Outbox) Source(d jobs.Draft) (jobs.Item, error) {
+	found, err := ledger.Read(h.s.ledger, func(r *ledger.Reader) []jobs.Item {
+		if it, ok := r.ItemAsOf(d.Job, d.Item, d.CreatedAt); ok {
+			return []jobs.Item{it.Item}
+		}
+		return nil
+	})
+	return only(found, err, "item", d.Item, "nightjar items "+d.Job)
+}
+
+// Decision is what a person decided about drafts, as they were shown.
+type Decision struct {
+	// Action is approve, reject, retry, hold or arrived.
+	Action string
+	Drafts []jobs.Draft
+	// Note joins each draft's history. It is the reason of a rejection.
+	Note string
+	// At, with approve or retry, is the earliest time to leave.
+	At time.Time
+	// Redraft, with reject, has each draft's item done again with the note: at once if a
+	// daemon runs, and else at the job's next run.
+	Redraft bool
+}
+
+// Decide carries out a decision on all of its drafts or, if one has changed or does
+// not allow it, on none. It returns them as they then are. A daemon sends what is
+// approved; see Flush.
+func (h Outbox) Decide(ctx context.Context, d Decision) ([]jobs.Draft, error) {
+	action := outbox.Action(d.Action)
+	switch {
+	case action == outbox.Edit:
+		return nil, errorf(ErrInvalid, "an edit needs the new text; use Edit")
+	case d.Redraft && action != outbox.Reject:
+		return nil, errorf(ErrInvalid, "only a rejection can ask for a redraft")
+	case !d.At.IsZero() && action != outbox.Approve && action != outbox.Retry:
+		return nil, errorf(ErrInvalid, "only an approval or a retry takes a time")
+	}
+
+	decision := outbox.Decision{Action: action, Shown: d.Drafts, Note: d.Note, At: d.At, Redraft: d.Redraft}
+	if d.Redraft {
+		all := h.s.catalog()
+		decision.After = func(tx *ledger.Tx, rejected []jobs.Draft) error {
+			for _, draft := range rejected {
+				if job := all.Jobs[draft.Job]; job == nil || !job.Batch() {
+					return errorf(ErrConflict, "the job %s is gone, broken or no batch any more, so draft %s cannot be redrafted; see nightjar validate", draft.Job, draft.ID)
+				}
+				queueRedo(tx, draft.Job)
+			}
+			return nil
+		}
+	}
+	return h.decide(ctx, decision)
+}
+
+func (h Outbox) decide(ctx context.Context, d outbox.Decision) ([]jobs.Draft, error) {
+	if err := h.s.checkWritable(); err != nil {
+		return nil, err
+	}
+	all := h.s.catalog()
+	d.By = h.who()
+	// A dead sender's draft must be the unknown that it was shown as.
+	d.Before = func(tx *ledger.Tx) { h.s.runner.Reap(tx, all) }
+	return h.s.outbox().Decide(ctx, d)
+}
+
+func (h Outbox) decideAll(action outbox.Action, shown []jobs.Draft) error {
+	_, err := h.decide(context.Background(), outbox.Decision{Action: action, Shown: shown})
+	return err
 }
 
 // Approve lets held drafts go, as they were shown: all of them, or with an error
 // none, if one has changed or was decided since. A daemon sends them; see Flush.
-func (h Outbox) Approve(shown ...jobs.Draft) error {
-	return h.decide("approve", jobs.DraftApproved, shown, jobs.DraftHeld)
-}
+func (h Outbox) Approve(shown ...jobs.Draft) error { return h.decideAll(outbox.Approve, shown) }
 
 // Reject ends drafts that have not been sent, and sends nothing.
-func (h Outbox) Reject(shown ...jobs.Draft) error {
-	return h.decide("reject", jobs.DraftRejected, shown, jobs.DraftHeld, jobs.DraftApproved, jobs.DraftFailed, jobs.DraftUnknown)
-}
+func (h Outbox) Reject(shown ...jobs.Draft) error { return h.decideAll(outbox.Reject, shown) }
 
 // Retry lets failed and unknown drafts go again. An unknown one may then arrive twice.
-func (h Outbox) Retry(shown ...jobs.Draft) error {
-	return h.decide("retry", jobs.DraftApproved, shown, jobs.DraftFailed, jobs.DraftUnknown)
-}
-
-func (h Outbox) decide(action string, to jobs.DraftStatus, shown []jobs.Draft, from ...jobs.DraftStatus) error {
-	all := h.s.catalog()
-	return h.s.write(func(tx *ledger.Tx) error {
-		h.s.runner.Reap(tx, all) // so that a dead sender's draft is the unknown that it was shown as
-		decided := map[string]bool{}
-		for _, seen := range shown {
-			if decided[seen.ID] {
-				continue
-			}
-			d, err := unchanged(tx, action, seen, from)
-			if err != nil {
-				return err
-			}
-			decided[d.ID], d.Status, d.Reason = true, to, ""
-			tx.Decide(d.ID, to, "")
-			tx.After(func() { h.s.journal.DraftEvent("info", "draft_"+action, d) })
-		}
-		return nil
-	})
-}
-
-func unchanged(tx *ledger.Tx, action string, seen jobs.Draft, from []jobs.DraftStatus) (jobs.Draft, error) {
-	d, found := tx.Draft(seen.ID)
-	switch {
-	case !found:
-		return d, errorf(ErrNotFound, "there is no draft %q; list them with nightjar outbox list --all", seen.ID)
-	case action == "approve" && (d.Status == jobs.DraftFailed || d.Status == jobs.DraftUnknown):
-		return d, errorf(ErrConflict, "draft %s is %s, not held; to send it again, use nightjar outbox retry %[1]s", d.ID, d.Status)
-	case !slices.Contains(from, d.Status):
-		return d, errorf(ErrConflict, "draft %s is %s, so there is nothing to %s; see nightjar outbox list", d.ID, d.Status, action)
-	case d.Digest() != seen.Digest():
-		return d, errorf(ErrConflict, "draft %s has changed since it was shown; look at it again", d.ID)
-	}
-	return d, nil
-}
+func (h Outbox) Retry(shown ...jobs.Draft) error { return h.decideAll(outbox.Retry, shown) }
 
 // Edit gives a draft the recipient, subject, message and data of edited, unless it
 // has changed since it was shown. The draft is then held.
-func (h Outbox) Edit(shown, edited jobs.Draft) (d jobs.Draft, err error) {
-	set := h.s.services.Peek()
-	var data bytes.Buffer
-	if len(edited.Data) > 0 && string(edited.Data) != "null" {
-		if err := json.Compact(&data, edited.Data); err != nil {
-			return d, errorf(ErrInvalid, "the draft's data is not JSON (%w); mend it", err)
-		}
+func (h Outbox) Edit(shown, edited jobs.Draft) (jobs.Draft, error) {
+	content := jobs.DraftContent{To: edited.To, Subject: edited.Subject, Message: edited.Message, Data: edited.Data}
+	drafts, err := h.decide(context.Background(), outbox.Decision{Action: outbox.Edit, Shown: []jobs.Draft{shown}, Content: content})
+	if err != nil {
+		return jobs.Draft{}, err
 	}
-	if strings.TrimSpace(edited.Message) == "" && data.Len() == 0 {
-		return d, errorf(ErrInvalid, "the draft would be empty; give it a message, or reject it")
-	}
-	if channel, known := set.Channels[shown.Channel]; known {
-		if err := channel.Allows(edited.To); err != nil {
-			return d, kindError{err, ErrInvalid}
+	return drafts[0], nil
+}
+
+// Pause stops a channel until Resume, across restarts. The empty name stops all
+// channels, except for alerts and reports.
+func (h Outbox) Pause(channel string) error { return h.setPaused("outbox_pause", channel, true) }
+
+// Resume lets a channel send again. The empty name ends every pause.
+func (h Outbox) Resume(channel string) error { return h.setPaused("outbox_resume", channel, false) }
+
+func (h Outbox) setPaused(action, channel string, paused bool) error {
+	configured := h.s.Config().Channels
+	return h.s.steer(action, "", "", func(tx *ledger.Tx) error {
+		// A held tool call has its tool for a channel, which only the ledger knows.
+		_, known := configured[channel]
+		used := slices.ContainsFunc(tx.Channels(), func(c ledger.Channel) bool { return c.Name == channel })
+		if channel != "" && !known && !used {
+			return errorf(ErrNotFound, "there is no channel %q; %s", channel, strict.Suggest(channel, slices.Sorted(maps.Keys(configured))))
 		}
-	}
-	err = h.s.write(func(tx *ledger.Tx) (err error) {
-		if d, err = unchanged(tx, "edit", shown, []jobs.DraftStatus{jobs.DraftHeld, jobs.DraftFailed}); err != nil {
-			return err
+		if all, _ := outbox.Paused(&tx.Reader); all && channel != "" && !paused {
+			return errorf(ErrConflict, "all channels are paused; use nightjar outbox resume --all, and pause again those that should wait")
 		}
-		d.To, d.Subject, d.Message, d.Data, d.ExpiresAt = edited.To, edited.Subject, edited.Message, data.Bytes(), tx.Now.Add(set.DraftExpiry)
-		text := strings.Join(d.Texts(), "\n")
-		d.Untraced = slices.DeleteFunc(d.Untraced, func(figure string) bool { return !strings.Contains(text, figure) })
-		tx.EditDraft(d)
-		d, _ = tx.Draft(d.ID)
-		tx.After(func() { set.DraftEvent("info", "draft_edit", d) })
+
+		h.s.outbox().SetPaused(tx, channel, paused)
 		return nil
 	})
-	return d, err
+}
+
+// Paused reports whether all channels are paused, and lists those that are paused by name.
+func (h Outbox) Paused() (all bool, channels []string, err error) {
+	channels, err = ledger.Read(h.s.ledger, func(r *ledger.Reader) (names []string) {
+		all, names = outbox.Paused(r)
+		return names
+	})
+	return all, channels, err
 }
 
 // Flush sends the approved drafts from this process, unless a daemon is there to.
@@ -138,12 +205,14 @@ func (h Outbox) Edit(shown, edited jobs.Draft) (d jobs.Draft, err error) {
 func (h Outbox) Flush(ctx context.Context) error { return h.s.flush(ctx) }
 
 func (s *Scheduler) flush(ctx context.Context) error {
-	due, err := ledger.Read(s.ledger, func(r *ledger.Reader) bool { return len(r.Waiting()) > 0 && !r.DaemonRunning() })
-	if err != nil || !due {
+	waiting, err := ledger.Read(s.ledger, func(r *ledger.Reader) bool { return len(r.WaitingChannels()) > 0 && !r.DaemonRunning() })
+	if err != nil || !waiting {
 		return err
 	}
 	if err := s.join(false); err != nil {
 		return err
 	}
+
+	defer s.giveUpOnShutdown(ctx)()
 	return s.sender.Flush(ctx)
 }

@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
@@ -16,14 +17,14 @@ import (
 	"github.com/nightjar-cron/nightjar/jobs"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/catalog"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/dispatch"
-	"github.com/nightjar-cron/nightjar/scheduler/internal/services"
+	"github.com/nightjar-cron/nightjar/scheduler/internal/journal"
 )
 
 const (
-	// settle is how long an edit gets to finish before job files are read.
-	settle = 100 * time.Millisecond
-	// rescan catches what no event tells of: a network disk, or a link's target.
-	rescan = 5 * time.Minute
+	// editPause is how long an edit gets to finish before job files are read.
+	editPause = 100 * time.Millisecond
+	// rescanEvery catches what no event tells of: a network disk, or a link's target.
+	rescanEvery = 5 * time.Minute
 )
 
 // Reload makes cfg the settings of new runs, and reads the job files again. Runs
@@ -33,9 +34,14 @@ func (s *Scheduler) Reload(cfg Config) error {
 	s.loading.Lock()
 	old := s.Config()
 	if cfg.DatabaseURL != old.DatabaseURL {
-		s.journal.Say("warn", "warning", services.Ref{}, "database.url has changed, but a daemon keeps its ledger; restart it to move")
+		s.journal.Say("warn", "warning", journal.Ref{}, "database.url has changed, but a daemon keeps its ledger; restart it to move")
 	}
-	cfg.Home, cfg.Access, cfg.YOLO, cfg.DatabaseURL, cfg.Node = old.Home, old.Access, old.YOLO, old.DatabaseURL, old.Node
+	cfg.Home = old.Home
+	cfg.Access = old.Access
+	cfg.YOLO = old.YOLO
+	cfg.DatabaseURL = old.DatabaseURL
+	cfg.Node = old.Node
+
 	err := s.configure(cfg)
 	s.loading.Unlock()
 	if err == nil {
@@ -46,7 +52,7 @@ func (s *Scheduler) Reload(cfg Config) error {
 
 // Log adds an event with a message to events.jsonl, and tells the operator.
 func (s *Scheduler) Log(level, event, message string) {
-	s.journal.Say(level, event, services.Ref{}, message)
+	s.journal.Say(level, event, journal.Ref{}, message)
 }
 
 func (s *Scheduler) reloadJobs() {
@@ -70,14 +76,15 @@ func (s *Scheduler) reloadJobs() {
 	d.adopt(now)
 	d.dispatcher.SetJobs(dispatch.JobSet{Jobs: all, Broken: slices.Collect(maps.Keys(now.Broken)), Written: written})
 	d.tellChanges(d.told, now)
-	if d.told = now; len(all) > 100 {
-		time.AfterFunc(time.Second, tidy) // once the dispatcher has taken them up
+	d.told = now
+	if len(all) > 100 {
+		time.AfterFunc(time.Second, releaseMemory) // once the dispatcher has taken them up
 	}
 }
 
-// tidy hands back what loading left behind. That is far more than the jobs take,
+// releaseMemory hands back what loading left behind. That is far more than the jobs take,
 // and an idle daemon would hold it for minutes.
-func tidy() {
+func releaseMemory() {
 	runtime.GC() // pooled buffers outlast one collection
 	debug.FreeOSMemory()
 }
@@ -95,7 +102,7 @@ func (d *daemon) tellChanges(before, now *catalog.Catalog) {
 		if now.Jobs[name] != nil {
 			fate = "its last good version stays in force"
 		}
-		d.journal.Say("error", "job_error", services.Ref{Job: name}, fmt.Sprintf("%v (%s)", err, fate))
+		d.journal.Say("error", "job_error", journal.Ref{Job: name}, fmt.Sprintf("%v (%s)", err, fate))
 	}
 	for name, job := range now.Jobs {
 		old := before.Jobs[name]
@@ -103,74 +110,98 @@ func (d *daemon) tellChanges(before, now *catalog.Catalog) {
 			continue
 		}
 		if !first {
-			d.journal.Say("info", "job_loaded", services.Ref{Job: name}, "loaded "+job.File)
+			d.journal.Say("info", "job_loaded", journal.Ref{Job: name}, "loaded "+job.File)
 		}
 		for _, warning := range job.Warnings {
-			d.journal.Say("warn", "warning", services.Ref{Job: name}, warning.Error())
+			d.journal.Say("warn", "warning", journal.Ref{Job: name}, warning.Error())
 		}
 	}
 	sharedBefore := before.SharedTables()
 	for name, warning := range now.SharedTables() {
 		if warning != sharedBefore[name] {
-			d.journal.Say("warn", "warning", services.Ref{Job: name}, warning)
+			d.journal.Say("warn", "warning", journal.Ref{Job: name}, warning)
 		}
 	}
 	for name, job := range before.Jobs {
 		if now.Jobs[name] == nil {
-			d.journal.Say("info", "job_removed", services.Ref{Job: name}, job.File+" is gone; its history stays")
+			d.journal.Say("info", "job_removed", journal.Ref{Job: name}, job.File+" is gone; its history stays")
 		}
 	}
 }
 
 // watchJobs reads the job files again whenever they change, until stop is called.
 func (d *daemon) watchJobs() (stop func()) {
-	home := d.Config().Home
-	dir := filepath.Join(home, "jobs")
-	_ = os.MkdirAll(dir, 0o750) // if that fails, so does the watch
-	var events <-chan fsnotify.Event
-	var faults <-chan error
-	every := rescan
-	watcher, err := fsnotify.NewWatcher()
-	if err == nil {
-		events, faults, err = watcher.Events, watcher.Errors, watcher.Add(dir)
+	w := &jobWatcher{dir: filepath.Join(d.Config().Home, "jobs"), every: rescanEvery, reload: d.reloadJobs}
+	_ = os.MkdirAll(w.dir, 0o750) // if that fails, so does the watch
+	if err := w.startWatcher(); err != nil {
+		w.every = 2 * time.Second
+		d.journal.Say("warn", "warning", journal.Ref{}, fmt.Sprintf("cannot watch %s (%v), so it is read every %s; raise fs.inotify.max_user_instances", w.dir, err, w.every))
 	}
-	if err != nil {
-		every = 2 * time.Second
-		d.journal.Say("warn", "warning", services.Ref{}, fmt.Sprintf("cannot watch %s (%v), so it is read every %s; raise fs.inotify.max_user_instances", dir, err, every))
-	}
-	quit, ended := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(ended)
-		timer, edited := time.NewTimer(every), false
-		for stamp := jobStamps(dir); ; {
-			select {
-			case <-quit:
-				return
-			case <-faults: //nolint:errcheck // whatever it is, events were lost
-			case <-events:
-			case <-timer.C:
-				wait := every
-				if watcher != nil && watcher.Add(dir) != nil { // the folder may have been replaced
-					wait = time.Second
-				}
-				if now := jobStamps(dir); edited || now != stamp {
-					stamp, edited = now, false
-					d.reloadJobs()
-				}
-				timer.Reset(wait)
-				continue
-			}
-			if !edited {
-				edited = true
-				timer.Reset(settle)
-			}
-		}
-	}()
+
+	quit := make(chan struct{})
+	var running sync.WaitGroup
+	running.Go(func() { w.run(quit) })
 	return func() {
 		close(quit)
-		<-ended
-		if watcher != nil {
-			_ = watcher.Close()
+		running.Wait()
+		if w.watcher != nil {
+			_ = w.watcher.Close()
+		}
+	}
+}
+
+type jobWatcher struct {
+	dir    string
+	every  time.Duration // between looks that no event asked for
+	reload func()
+
+	// These are nil if the system has no watcher to give.
+	watcher *fsnotify.Watcher
+	events  <-chan fsnotify.Event
+	faults  <-chan error
+}
+
+func (w *jobWatcher) startWatcher() error {
+	watcher, err := fsnotify.NewWatcher()
+	if err != nil {
+		return err
+	}
+	w.watcher = watcher
+	w.events = watcher.Events
+	w.faults = watcher.Errors
+	return watcher.Add(w.dir)
+}
+
+func (w *jobWatcher) run(quit <-chan struct{}) {
+	timer := time.NewTimer(w.every)
+	stamp := jobStamps(w.dir)
+	edited := false
+	noteEdit := func() {
+		if !edited {
+			edited = true
+			timer.Reset(editPause)
+		}
+	}
+
+	for {
+		select {
+		case <-quit:
+			return
+		case <-w.faults: //nolint:errcheck // whatever it is, events were lost
+			noteEdit()
+		case <-w.events:
+			noteEdit()
+		case <-timer.C:
+			wait := w.every
+			if w.watcher != nil && w.watcher.Add(w.dir) != nil { // the folder may have been replaced
+				wait = time.Second
+			}
+			if now := jobStamps(w.dir); edited || now != stamp {
+				stamp = now
+				edited = false
+				w.reload()
+			}
+			timer.Reset(wait)
 		}
 	}
 }

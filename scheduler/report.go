@@ -6,9 +6,10 @@ import (
 	"time"
 
 	"github.com/nightjar-cron/nightjar/jobs"
+	"github.com/nightjar-cron/nightjar/scheduler/internal/journal"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/ledger"
+	"github.com/nightjar-cron/nightjar/scheduler/internal/outbox"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/report"
-	"github.com/nightjar-cron/nightjar/scheduler/internal/services"
 )
 
 // Report is the morning summary; docs/report.md gives its fields. Its methods Text
@@ -34,7 +35,7 @@ func (s *Scheduler) Vitals(since time.Time) ([]Vitals, error) {
 
 func sumUp[T any](s *Scheduler, since time.Time, build func(*ledger.Reader, report.Scope) T) (sum T, _ error) {
 	c := s.catalog()
-	scope := report.Scope{Since: since, Until: time.Now().In(s.Config().Zone), Jobs: make(map[string]*jobs.Job, len(c.Jobs)), Broken: c.Broken}
+	scope := report.Scope{Since: since, Until: s.ledger.Clock().Now().In(s.Config().Zone), Jobs: make(map[string]*jobs.Job, len(c.Jobs)), Broken: c.Broken}
 	if since.After(scope.Until) {
 		return sum, errorf(ErrInvalid, "%s has not come yet; give a time in the past, or a duration such as 24h", since.Format(time.RFC3339))
 	}
@@ -52,9 +53,12 @@ func (d *daemon) sendReport() time.Time {
 	}
 	// The slots' record is a row among the jobs, under a name that no job can have.
 	// Each schedule has its own, so that a new one owes nothing.
-	name, now := "/report "+times.Key(), time.Now()
+	name := "/report " + times.Key()
+	now := d.ledger.Clock().Now()
 	state, err := ledger.Read(d.ledger, func(r *ledger.Reader) ledger.JobState { return r.Job(name) })
-	switch due := times.Next(state.HandledTo); {
+	due := times.Next(state.HandledTo)
+
+	switch {
 	case err != nil:
 	case state.HandledTo.IsZero() || state.HandledTo.After(now.Add(24*time.Hour)): // new, or the clock was wrong
 		err = d.claimReport(state, now, func(*ledger.Tx) {})
@@ -85,7 +89,8 @@ func (d *daemon) postReport(state ledger.JobState, now time.Time) error {
 	return d.claimReport(state, r.Until, func(tx *ledger.Tx) {
 		tx.Succeeded(state.Name, "")
 		for _, channel := range d.Config().ReportTo {
-			d.services.Peek().Post(tx, services.Ref{}, jobs.Draft{Kind: jobs.KindDelivery, Channel: channel, Subject: "Nightjar report: " + r.Headline(), Message: text, Data: data})
+			draft := jobs.Draft{Kind: jobs.KindDelivery, Channel: channel, Subject: "Nightjar report: " + r.Headline(), Message: text, Data: data}
+			d.outbox().Post(tx, journal.Ref{}, outbox.Proposal{Draft: draft})
 		}
 	})
 }

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/nightjar-cron/nightjar/jobs"
+	"github.com/nightjar-cron/nightjar/scheduler/internal/journal"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/ledger"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/runner"
-	"github.com/nightjar-cron/nightjar/scheduler/internal/services"
 )
 
 // Runs is the handle for a home's runs.
@@ -41,7 +41,8 @@ func (h Runs) List(q RunQuery) ([]jobs.Run, error) {
 // shown gives a dead process's run the status that the next writer will record.
 func shown(r *ledger.Reader, run ledger.Run) jobs.Run {
 	if r.Orphaned(run) {
-		run.Status, run.Reason = jobs.Interrupted, runner.Orphaned
+		run.Status = jobs.Interrupted
+		run.Reason = runner.Orphaned
 	}
 	return run.Run
 }
@@ -97,7 +98,8 @@ func (h Runs) Cancel(id string) (jobs.Run, error) {
 	}
 	const reason = "canceled by the operator"
 	return run, h.s.steer("cancel", run.Job, run.ID, func(tx *ledger.Tx) error {
-		switch current, _ := tx.Run(run.ID); {
+		current, _ := tx.Run(run.ID)
+		switch {
 		case current.EndedAt != nil:
 			return errorf(ErrConflict, "run %s has already ended %s; there is nothing to cancel", run.ID, current.Status)
 		case current.Status == jobs.Queued || tx.Orphaned(current) || current.Owner == "" && current.Stage == ledger.StageLead:
@@ -113,7 +115,7 @@ func (h Runs) Cancel(id string) (jobs.Run, error) {
 func (s *Scheduler) steer(action, job, run string, change func(*ledger.Tx) error) error {
 	return s.write(func(tx *ledger.Tx) error {
 		tx.After(func() {
-			s.journal.Event("info", "steer", services.Ref{Job: job, Run: run}, services.Fields{"action": action})
+			s.journal.Event("info", "steer", journal.Ref{Job: job, Run: run}, journal.Fields{"action": action})
 		})
 		tx.Wake()
 		return change(tx)

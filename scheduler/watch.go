@@ -31,11 +31,13 @@ func (s *Scheduler) Watch(ctx context.Context, q StepQuery, each func(News) erro
 	marks, err := ledger.Read(s.ledger, (*ledger.Reader).Marks)
 	w := watcher{query: q, marks: marks, open: map[string]jobs.Run{}}
 	if q.Run != "" {
-		w.marks.Step, w.open[q.Run] = q.After, jobs.Run{}
+		w.marks.Step = q.After
+		w.open[q.Run] = jobs.Run{}
 	}
 	for err == nil {
 		var news News
-		if news, err = ledger.Read(s.ledger, w.look); err == nil {
+		news, err = ledger.Read(s.ledger, w.look)
+		if err == nil {
 			err = each(news)
 		}
 		if err == nil && len(news.Steps) < watchBatch {
@@ -67,11 +69,13 @@ func (w *watcher) look(r *ledger.Reader) (news News) {
 		w.marks.Step = max(w.marks.Step, now.Step)
 	}
 	outbox := map[jobs.DraftStatus]int{jobs.DraftHeld: 0, jobs.DraftApproved: 0, jobs.DraftSending: 0, jobs.DraftFailed: 0, jobs.DraftUnknown: 0}
-	for _, c := range r.OpenDrafts() {
+	for _, c := range r.DraftCounts() {
 		outbox[jobs.DraftStatus(c.Kind)] += c.N
 	}
 	if now.Draft != w.marks.Draft || !maps.Equal(outbox, w.outbox) {
-		news.Outbox, w.outbox, w.marks.Draft = outbox, outbox, now.Draft
+		news.Outbox = outbox
+		w.outbox = outbox
+		w.marks.Draft = now.Draft
 	}
 	return news
 }
@@ -80,7 +84,8 @@ func (w *watcher) runs(r *ledger.Reader) (changed []jobs.Run) {
 	found := map[string]ledger.Run{}
 	if w.query.Run == "" {
 		for _, run := range r.RunsAfter(w.marks.Run, watchBatch) {
-			found[run.ID], w.marks.Run = run, run.Seq
+			found[run.ID] = run
+			w.marks.Run = run.Seq
 		}
 		for _, run := range r.Open("") {
 			if run.Seq <= w.marks.Run {
@@ -102,7 +107,8 @@ func (w *watcher) runs(r *ledger.Reader) (changed []jobs.Run) {
 		if !reflect.DeepEqual(record, w.open[run.ID]) {
 			changed = append(changed, record)
 		}
-		if w.open[run.ID] = record; run.EndedAt != nil {
+		w.open[run.ID] = record
+		if run.EndedAt != nil {
 			delete(w.open, run.ID)
 		}
 	}

@@ -142,7 +142,7 @@ func itemsSkipCommand(a *app) *cobra.Command {
 			if a.json {
 				return a.emit(map[string]any{"job": job, "skipped": n})
 			}
-			a.printf("Skipped %s. To take one back: nightjar items retry %s KEY\n", english.Plural(n, "item", ""), job)
+			a.printf("Skipped %d %s. To take one back: nightjar items retry %s KEY\n", n, english.PluralWord(n, "item", ""), job)
 			return nil
 		},
 	}

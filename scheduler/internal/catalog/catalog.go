@@ -40,24 +40,41 @@ type Catalog struct {
 	// its last good version stands.
 	Broken map[string]error
 
-	rules     *Rules
-	followers map[string][]string
-	writers   func() map[string]string // findWriters, when first needed
+	rules            *Rules
+	followers        map[string][]string
+	writers          func() map[string]string   // findWriters, when first needed
+	batchesByWorkdir func() map[string][]string // groupBatches, likewise
 }
 
 // Load reads the folder jobs/. What previous had of a file that is now broken stays.
 func Load(rules *Rules, previous *Catalog) *Catalog {
 	c := &Catalog{Jobs: map[string]*Job{}, Broken: map[string]error{}, rules: rules}
 	c.writers = sync.OnceValue(c.findWriters)
+	c.batchesByWorkdir = sync.OnceValue(c.groupBatches)
 	if previous == nil {
 		previous = &Catalog{}
 	}
-	entries, err := os.ReadDir(filepath.Join(rules.Set.Home, "jobs"))
+
+	c.readFolder(previous)
+	maps.Copy(c.Broken, c.linkFaults())
+	for name := range c.Broken {
+		delete(c.Jobs, name)
+		if lastGood := previous.Jobs[name]; lastGood != nil {
+			c.Jobs[name] = lastGood
+		}
+	}
+	c.findFollowers()
+	return c
+}
+
+func (c *Catalog) readFolder(previous *Catalog) {
+	entries, err := os.ReadDir(filepath.Join(c.rules.Set.Home, "jobs"))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		maps.Copy(c.Jobs, previous.Jobs)
 		c.Broken["jobs/"] = fmt.Errorf("%w; make it a folder that this user can read", err)
 	}
-	files := map[string]string{}
+
+	files := map[string]string{} // by job
 	for _, entry := range entries {
 		name, ok := jobs.NameOf(entry.Name())
 		if !ok {
@@ -69,12 +86,18 @@ func Load(rules *Rules, previous *Catalog) *Catalog {
 			continue
 		}
 		files[name] = file
-		if job, err := c.read(file, previous.Jobs[name], previous.rules == rules); err != nil {
+
+		job, err := c.read(file, previous.Jobs[name], previous.rules == c.rules)
+		if err != nil {
 			c.Broken[name] = err
 		} else {
 			c.Jobs[name] = job
 		}
 	}
+}
+
+// linkFaults finds the jobs that name a missing job, or are on a cycle.
+func (c *Catalog) linkFaults() map[string]error {
 	cycles := findCycles(c.Jobs)
 	faults := map[string]error{}
 	for name, job := range c.Jobs {
@@ -84,14 +107,12 @@ func Load(rules *Rules, previous *Catalog) *Catalog {
 			faults[name] = cycleError(job, cycles[name], c.Jobs)
 		}
 	}
-	maps.Copy(c.Broken, faults)
-	for name := range c.Broken {
-		if delete(c.Jobs, name); previous.Jobs[name] != nil {
-			c.Jobs[name] = previous.Jobs[name]
-		}
-	}
+	return faults
+}
+
+func (c *Catalog) findFollowers() {
 	c.followers = map[string][]string{}
-	cycles = findCycles(c.Jobs) // last good versions can close one that no set of files had
+	cycles := findCycles(c.Jobs) // last good versions can close one that no set of files had
 	for _, name := range c.Names() {
 		if cycles[name] != nil {
 			continue
@@ -100,7 +121,6 @@ func Load(rules *Rules, previous *Catalog) *Catalog {
 			c.followers[leader] = append(c.followers[leader], name)
 		}
 	}
-	return c
 }
 
 func (c *Catalog) read(file string, old *Job, sameRules bool) (*Job, error) {

@@ -14,6 +14,7 @@ import (
 	"github.com/nightjar-cron/nightjar/approval"
 	"github.com/nightjar-cron/nightjar/jobs"
 	"github.com/nightjar-cron/nightjar/jobs/strict"
+	"github.com/nightjar-cron/nightjar/scheduler/internal/budget"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/ledger"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/services"
 	"github.com/nightjar-cron/nightjar/verifier"
@@ -48,9 +49,10 @@ func (r *Rules) Parse(file string, data []byte) (*Job, error) {
 	job := &Job{Job: parsed, Review: &r.Review, Warnings: warnings}
 	if !parsed.Verifier.IsZero() {
 		review, err := r.Review.Overlay(file, &parsed.Verifier)
-		if job.Review = &review; err != nil {
+		if err != nil {
 			return nil, err
 		}
+		job.Review = &review
 	}
 	if err := r.channels(job); err != nil || job.NoAgent && len(job.Checks) == 0 {
 		return job, err
@@ -65,13 +67,16 @@ func (r *Rules) Parse(file string, data []byte) (*Job, error) {
 	if job.NoAgent {
 		return job, nil
 	}
+	r.warnOfSmallCaps(job)
+	warnOfUnseenReplies(job)
 	return job, errors.Join(r.tools(job), r.skills(job), r.models(job))
 }
 
 // ReviewUnder is the job's verifier settings, with what an operator has overridden.
 func (j *Job) ReviewUnder(state ledger.JobState) verifier.Settings {
 	review := *j.Review
-	if review.Model = cmp.Or(state.VerifierModel, review.Model); state.Verifier != "" {
+	review.Model = cmp.Or(state.VerifierModel, review.Model)
+	if state.Verifier != "" {
 		review.Enabled = state.Verifier == "on"
 	}
 	return review
@@ -219,6 +224,26 @@ func (r *Rules) models(job *Job) error {
 		}
 	}
 	return nil
+}
+
+// warnOfSmallCaps names a cap that may have no room for a run's first request.
+func (r *Rules) warnOfSmallCaps(job *Job) {
+	const smallRequest = 500 // tokens
+	for key, limit := range map[string]int64{"run_tokens": job.Budget.RunTokens, "daily_tokens": job.Budget.DailyTokens} {
+		if limit > 0 && limit < smallRequest+budget.FirstReply {
+			job.Warnings = append(job.Warnings, job.Errorf([]string{"budget", key},
+				"budget.%s of %d may leave no room for a first request, whose reply counts as max_tokens, or else as %d tokens; raise it, or set a small max_tokens",
+				key, limit, budget.FirstReply))
+		}
+	}
+}
+
+func warnOfUnseenReplies(job *Job) {
+	reminds := slices.ContainsFunc(job.Result.Send, func(entry jobs.ResultSend) bool { return entry.Remind.After > 0 })
+	if reminds && len(job.Input.Contact) == 0 {
+		job.Warnings = append(job.Warnings, job.Errorf([]string{"result", "send"},
+			"remind without input.contact misses a reply that does not quote our mail; add contact: [email, reply_address]"))
+	}
 }
 
 // CheckPrice refuses a model whose cost is unknown while a dollar cap covers the job.

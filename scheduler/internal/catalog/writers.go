@@ -10,6 +10,40 @@ import (
 // AgentCanWrite reports whether the agent of any job can write at an absolute path.
 func (c *Catalog) AgentCanWrite(path string) bool { return c.writerOf(path) != "" }
 
+// AgentWritable lists the folders that the agent of any job can write, or could in an earlier version.
+func (c *Catalog) AgentWritable() []string {
+	var folders []string
+	for _, job := range c.Jobs {
+		if !job.NoAgent {
+			folders = append(folders, job.Workdir)
+			folders = append(folders, job.Policy(c.rules.Set).Writable...)
+		}
+	}
+	return folders
+}
+
+// SharingWorkdir names the other batch jobs that have a job's workdir.
+func (c *Catalog) SharingWorkdir(job *Job) []string {
+	var names []string
+	for _, name := range c.batchesByWorkdir()[process.RealPath(job.Workdir)] {
+		if name != job.Name {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func (c *Catalog) groupBatches() map[string][]string {
+	groups := map[string][]string{}
+	for name, job := range c.Jobs {
+		if job.Batch() {
+			workdir := process.RealPath(job.Workdir)
+			groups[workdir] = append(groups[workdir], name)
+		}
+	}
+	return groups
+}
+
 // writerOf names a job whose agent can write at a path, or a link on the way to it.
 func (c *Catalog) writerOf(path string) string {
 	writers := c.writers()

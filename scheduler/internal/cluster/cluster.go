@@ -57,23 +57,29 @@ func Join(cfg Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	listen.ConnConfig, listen.MinConns, listen.MaxConns = conn, 0, 1
+	listen.ConnConfig = conn
+	listen.MinConns = 0
+	listen.MaxConns = 1
+
 	n := &Node{Config: cfg, changed: make(chan struct{}, 1)}
-	if n.listener, err = pgxpool.NewWithConfig(context.Background(), listen); err != nil {
+	n.listener, err = pgxpool.NewWithConfig(context.Background(), listen)
+	if err != nil {
 		return nil, err
 	}
 	n.driver = riverdatabasesql.NewWithPgxListener(db, n.listener)
+
 	// River drops a notification that follows another within the cooldown.
-	if n.inserter, err = river.NewClient(n.driver, &river.Config{Logger: n.logger(), FetchCooldown: river.FetchCooldownMin, MaxAttempts: 1}); err == nil {
+	n.inserter, err = river.NewClient(n.driver, &river.Config{Logger: n.logger(), FetchCooldown: river.FetchCooldownMin, MaxAttempts: 1})
+	if err == nil {
 		err = n.migrate()
 	}
 	if err != nil {
 		n.listener.Close()
 		return nil, err
 	}
+
 	n.taking, n.stop = context.WithCancel(context.Background())
-	cfg.Runner.Requeue = n.Enqueue
-	cfg.Runner.Spread = func(tx *ledger.Tx, run ledger.Run, lanes int) { n.insert(tx, n.lanes(run.ID, run.Job, lanes)) }
+	cfg.Runner.Queue = n
 	return n, nil
 }
 
@@ -118,10 +124,12 @@ func (n *Node) serve(ctx context.Context) {
 		if queues := n.Limits().queues(); !maps.Equal(queues, serving) {
 			retire()
 			fetch, cancel := context.WithCancel(ctx)
-			retire, serving = cancel, queues
+			retire = cancel
+			serving = queues
 			if err := n.startClient(fetch, generation, queues); err != nil {
 				n.fault(err)
-				serving, retry = nil, time.After(time.Second)
+				serving = nil
+				retry = time.After(time.Second)
 			}
 		}
 		select {
@@ -138,7 +146,7 @@ func (n *Node) startClient(ctx context.Context, generation int, queues map[strin
 	workers := river.NewWorkers()
 	river.AddWorker(workers, river.WorkFunc(n.lead))
 	river.AddWorker(workers, river.WorkFunc(n.lane))
-	river.AddWorker(workers, river.WorkFunc(n.mend))
+	river.AddWorker(workers, river.WorkFunc(n.repair))
 	client, err := river.NewClient(n.driver, &river.Config{
 		ID: fmt.Sprintf("%s-%d", n.Ledger.Self(), generation), Logger: n.logger(), Queues: queues, Workers: workers,
 		FetchCooldown: 5 * time.Millisecond, FetchPollInterval: 500 * time.Millisecond,
@@ -146,8 +154,8 @@ func (n *Node) startClient(ctx context.Context, generation int, queues map[strin
 		// timeout. Its rescue only clears the rows that a dead node left.
 		MaxAttempts: 1, JobTimeout: 24 * time.Hour, RescueStuckJobsAfter: 25 * time.Hour,
 		CompletedJobRetentionPeriod: time.Minute, DiscardedJobRetentionPeriod: time.Hour,
-		PeriodicJobs: []*river.PeriodicJob{river.NewPeriodicJob(river.PeriodicInterval(mendEvery), func() (river.JobArgs, *river.InsertOpts) {
-			return mendArgs{}, &river.InsertOpts{Queue: mendQueue}
+		PeriodicJobs: []*river.PeriodicJob{river.NewPeriodicJob(river.PeriodicInterval(repairEvery), func() (river.JobArgs, *river.InsertOpts) {
+			return repairArgs{}, &river.InsertOpts{Queue: repairQueue}
 		}, &river.PeriodicJobOpts{RunOnStart: true})},
 	})
 	if err == nil {

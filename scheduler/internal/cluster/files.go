@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/nightjar-cron/nightjar/scheduler/internal/catalog"
+	"github.com/nightjar-cron/nightjar/scheduler/internal/journal"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/ledger"
-	"github.com/nightjar-cron/nightjar/scheduler/internal/services"
 )
 
 const compareEvery = 2 * time.Second
@@ -36,7 +36,8 @@ func (n *Node) Publish(all *catalog.Catalog) {
 // live nodes have. A missing file is one more version; in a tie, all sides differ.
 func Differences(nodes []ledger.Node) map[string][]string {
 	nodes = slices.DeleteFunc(slices.Clone(nodes), func(n ledger.Node) bool { return !n.Alive || n.JobFiles == nil })
-	names, differ := map[string]string{}, map[string][]string{}
+	names := map[string]string{}
+	differ := map[string][]string{}
 	for _, n := range nodes {
 		maps.Copy(names, n.JobFiles)
 	}
@@ -65,22 +66,25 @@ func (n *Node) watch(ctx context.Context) {
 		case <-time.After(compareEvery):
 		}
 		sets, err := ledger.Read(n.Ledger, (*ledger.Reader).FileSets)
-		journal := n.Runner.Services.Peek()
+		set := n.Runner.Services.Peek()
 		if away && err == nil {
-			journal.Say("info", "database_back", services.Ref{}, "the database is back, and work goes on")
+			set.Say("info", "database_back", journal.Ref{}, "the database is back, and work goes on")
 		}
-		switch away = err != nil; {
+		away = err != nil
+
+		switch {
 		case away || len(sets) == 0:
 			continue // the lease's renewal reports an outage
 		case len(sets) == 1 && len(last) > 1:
 			// The ledger may hold the schedule of a node that has left.
-			if n.Reread(true); told != nil {
-				journal.Say("info", "job_files_agree", services.Ref{}, "all nodes have the same job files again")
+			n.Reread(true)
+			if told != nil {
+				set.Say("info", "job_files_agree", journal.Ref{}, "all nodes have the same job files again")
 			}
 			told = nil
 		case len(sets) > 1 && slices.Equal(sets, last) && !slices.Equal(sets, told):
 			if message := n.describe(); message != "" {
-				journal.Say("warn", "job_files_differ", services.Ref{}, message)
+				set.Say("warn", "job_files_differ", journal.Ref{}, message)
 				told = sets
 			}
 		case len(sets) > 1:

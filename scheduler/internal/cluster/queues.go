@@ -12,11 +12,11 @@ import (
 )
 
 const (
-	leadQueue = "leads"
-	mendQueue = "mend"
-	// unlimited is the items that a node takes for a provider with no max_concurrency,
+	leadQueue   = "leads"
+	repairQueue = "mend"
+	// lanesPerRun is the items that a node takes for a provider with no max_concurrency,
 	// for each run that it may hold.
-	unlimited = 16
+	lanesPerRun = 16
 )
 
 // Limits are what one node can serve.
@@ -31,10 +31,10 @@ type Limits struct {
 // Each provider has a queue of lanes, so that a node takes only the items that it
 // can ask a model about, and the rest stay for the others.
 func (l Limits) queues() map[string]river.QueueConfig {
-	queues := map[string]river.QueueConfig{leadQueue: {MaxWorkers: min(l.Runs, river.QueueNumWorkersMax)}, mendQueue: {MaxWorkers: 1}}
+	queues := map[string]river.QueueConfig{leadQueue: {MaxWorkers: min(l.Runs, river.QueueNumWorkersMax)}, repairQueue: {MaxWorkers: 1}}
 	for provider, limit := range l.Providers {
 		if limit == 0 {
-			limit = unlimited * l.Runs
+			limit = lanesPerRun * l.Runs
 		}
 		queues[laneQueue(provider)] = river.QueueConfig{MaxWorkers: min(limit, river.QueueNumWorkersMax)}
 	}
@@ -65,14 +65,14 @@ type unit struct {
 
 // The kinds of River job: a run's first unit, one item of a batch, and the leader's round.
 type (
-	leadArgs unit
-	laneArgs unit
-	mendArgs struct{}
+	leadArgs   unit
+	laneArgs   unit
+	repairArgs struct{}
 )
 
-func (leadArgs) Kind() string { return "lead" }
-func (laneArgs) Kind() string { return "lane" }
-func (mendArgs) Kind() string { return "mend" }
+func (leadArgs) Kind() string   { return "lead" }
+func (laneArgs) Kind() string   { return "lane" }
+func (repairArgs) Kind() string { return "mend" }
 
 func leadOf(run, job string) []river.InsertManyParams {
 	return []river.InsertManyParams{{Args: leadArgs{run, job}, InsertOpts: &river.InsertOpts{Queue: leadQueue}}}
@@ -85,6 +85,11 @@ func (n *Node) lanes(run, job string, count int) []river.InsertManyParams {
 
 // Enqueue offers a shared run to all nodes, in the transaction that claims it.
 func (n *Node) Enqueue(tx *ledger.Tx, run ledger.Run) { n.insert(tx, leadOf(run.ID, run.Job)) }
+
+// EnqueueLanes offers so many of a shared batch's items to all nodes.
+func (n *Node) EnqueueLanes(tx *ledger.Tx, run ledger.Run, count int) {
+	n.insert(tx, n.lanes(run.ID, run.Job, count))
+}
 
 func (n *Node) insert(tx *ledger.Tx, all []river.InsertManyParams) {
 	if len(all) == 0 {

@@ -12,13 +12,13 @@ import (
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/rivertype"
 
+	"github.com/nightjar-cron/nightjar/scheduler/internal/journal"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/ledger"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/runner"
-	"github.com/nightjar-cron/nightjar/scheduler/internal/services"
 )
 
 const (
-	mendEvery = 2 * time.Second
+	repairEvery = 2 * time.Second
 	// patience is how long a job is left for a node that is better placed to do it.
 	patience = 5 * time.Second
 )
@@ -49,7 +49,7 @@ func (n *Node) converses(name string) bool {
 
 func (n *Node) lane(_ context.Context, job *river.Job[laneArgs]) error {
 	return n.work(job.JobRow, unit(job.Args), func() error {
-		return n.Runner.Lane(n.Work, job.Args.Run, func(tx *ledger.Tx) { n.insert(tx, n.lanes(job.Args.Run, job.Args.Job, 1)) })
+		return n.Runner.Lane(n.Work, job.Args.Run)
 	})
 }
 
@@ -59,13 +59,16 @@ func (n *Node) work(job *rivertype.JobRow, u unit, do func() error) error {
 		return river.JobSnooze(0)
 	}
 	defer n.working.Done()
-	switch err := do(); {
+
+	err := do()
+	switch {
 	case err == nil:
 		return nil
 	case errors.Is(err, errBusy):
 		return river.JobSnooze(0)
 	case errors.Is(err, runner.ErrNotHere):
-		if n.Reread(false); time.Since(job.CreatedAt) > patience {
+		n.Reread(false)
+		if time.Since(job.CreatedAt) > patience {
 			n.Ledger.QueueBestEffort(func(tx *ledger.Tx) error {
 				if !tx.Served(u.Job) {
 					n.Runner.Abandon(tx, u.Run)
@@ -80,10 +83,10 @@ func (n *Node) work(job *rivertype.JobRow, u unit, do func() error) error {
 	return river.JobSnooze(rand.N(time.Second))
 }
 
-// mend is the leader's round. It finds what no event tells of, such as a job that
+// repair is the leader's round. It finds what no event tells of, such as a job that
 // was fetched as the database went away. It reads first, so that a cluster in good
 // order takes no lock.
-func (n *Node) mend(context.Context, *river.Job[mendArgs]) error {
+func (n *Node) repair(context.Context, *river.Job[repairArgs]) error {
 	if !n.admit() {
 		return nil
 	}
@@ -114,7 +117,7 @@ func (n *Node) Reap(tx *ledger.Tx) bool {
 	for _, node := range before {
 		if !slices.ContainsFunc(left, func(other ledger.Node) bool { return other.Owner == node.Owner }) {
 			message := fmt.Sprintf("node %s stopped answering, so its work was taken over (runs: %d, items: %d); see to that machine", node.Name, node.Runs, node.Items)
-			tx.After(func() { n.Runner.Services.Peek().Say("warn", "node_lost", services.Ref{}, message) })
+			tx.After(func() { n.Runner.Services.Peek().Say("warn", "node_lost", journal.Ref{}, message) })
 		}
 	}
 	n.topUp(tx)

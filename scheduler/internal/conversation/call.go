@@ -1,176 +1,160 @@
 package conversation
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
-
-	"github.com/tidwall/gjson"
-
-	"github.com/nightjar-cron/nightjar/logs/plainjson"
-	"github.com/nightjar-cron/nightjar/scheduler/internal/trace"
 
 	"github.com/nightjar-cron/nightjar/agent/llm"
 	"github.com/nightjar-cron/nightjar/agent/tools"
 	"github.com/nightjar-cron/nightjar/hooks"
 	"github.com/nightjar-cron/nightjar/jobs"
 	"github.com/nightjar-cron/nightjar/jobs/strict"
-	"github.com/nightjar-cron/nightjar/scheduler/internal/catalog"
-	"github.com/nightjar-cron/nightjar/scheduler/internal/services"
+	"github.com/nightjar-cron/nightjar/logs/plainjson"
+	"github.com/nightjar-cron/nightjar/scheduler/internal/trace"
 )
 
-// result is what came of a tool call.
-type result struct {
+// How a call ended, in the words that hooks and logs use.
+const (
+	callOK      = "ok"
+	callError   = "error"
+	callBlocked = "blocked"
+)
+
+// callResult is what came of a tool call.
+type callResult struct {
 	text    string // for the model
-	status  string // ok, error or blocked
-	problem string
+	status  string
+	problem string // why it is not ok
 	outside bool   // text came from outside
 	data    string // the part of it that can ground a value
 }
 
-func failure(status string, err error) result {
+func failedCall(status string, err error) callResult {
 	text, _ := json.Marshal(fields{"error": err.Error()}) // only strings
-	return result{text: string(text), status: status, problem: err.Error()}
+	return callResult{text: string(text), status: status, problem: err.Error()}
 }
 
 // call runs a call of the agent or a sub-agent, and notes what it can ground.
-func (c *Conversation) call(ctx context.Context, s *speaker, call llm.ToolCall) string {
+func (c *Conversation) call(ctx context.Context, s *speaker, call llm.ToolCall) callResult {
 	s.calls = append(s.calls, call.Name)
-	isOutput := call.Name == catalog.SubmitResult || call.Name == catalog.SendMessage
+	t, _ := findTool(s.tools, call.Name)
+	if t.handsIn {
+		return c.guarded(ctx, s, call)
+	}
+
 	args, _ := decodeObject([]byte(call.Arguments)) // guarded reports broken arguments
-	if !isOutput && !searches(call.Name, args) {
+	if !tools.TraitsOf(call.Name).OnlySearches(args) {
 		written := trace.Source{Text: strings.Join(leaves(args, nil), "\n"), ByModel: true}
-		c.sources = append(c.sources, written)
+		c.valueSources = append(c.valueSources, written)
 		c.figureSources = append(c.figureSources, written)
 	}
 
-	r := c.guarded(ctx, s, call, false)
-	if !isOutput {
-		c.sources = append(c.sources, trace.Source{Text: r.data})
-		c.figureSources = append(c.figureSources, trace.Source{Text: c.withoutEarlierResults(call.Name, args, r)})
-	}
-	return r.text
-}
-
-// withoutEarlierResults is a tool's data, less what it read from the job's own results.
-func (c *Conversation) withoutEarlierResults(tool string, args fields, r result) string {
-	data := r.data
-	if path, ok := args["path"].(string); ok && c.holdsEarlierResults(path) {
-		return ""
-	}
-	if command, ok := args["command"].(string); ok && slices.ContainsFunc(strings.Fields(command), c.holdsEarlierResults) {
-		return ""
-	}
-	if tool == "search_files" {
-		for _, match := range gjson.Get(r.text, "matches").Array() {
-			if c.holdsEarlierResults(match.Get("path").Str) {
-				data = strings.Replace(data, strings.TrimSpace(match.Get("content").Str), "", 1)
-			}
-		}
-	}
-	return data
+	r := c.guarded(ctx, s, call)
+	c.valueSources = append(c.valueSources, trace.Source{Text: r.data})
+	c.figureSources = append(c.figureSources, trace.Source{Text: c.withoutEarlierResults(call.Name, args, r)})
+	return r
 }
 
 // guarded is the one path of every tool call: hooks, the gate, the phase gate,
 // the tool, and hooks again.
-func (c *Conversation) guarded(ctx context.Context, s *speaker, call llm.ToolCall, byVerifier bool) result {
+func (c *Conversation) guarded(ctx context.Context, s *speaker, toolCall llm.ToolCall) callResult {
 	began := time.Now()
-	ids := func(f fields) fields {
-		f["tool_call_id"], f["api_request_id"], f["middleware_trace"] = call.ID, s.requestID(), []any{}
+	withIDs := func(f fields) fields {
+		f["tool_call_id"] = toolCall.ID
+		f["api_request_id"] = s.requestID()
+		f["middleware_trace"] = []any{}
 		return c.taskFields(f)
 	}
-	var r result
+
+	args, err := decodeObject([]byte(toolCall.Arguments))
+	call := invocation{ToolCall: toolCall, speaker: s, args: args}
+	t, offered := findTool(s.tools, call.Name)
+
+	var r callResult
 	var before hooks.Outcome
-	args, err := decodeObject([]byte(call.Arguments))
 	switch {
-	case !slices.ContainsFunc(s.specs, func(spec llm.Tool) bool { return spec.Name == call.Name }):
-		var names []string
-		for _, spec := range s.specs {
-			names = append(names, spec.Name)
-		}
-		r = failure("error", fmt.Errorf("there is no tool %q; %s", call.Name, strict.Suggest(call.Name, names)))
+	case !offered:
+		r = failedCall(callError, fmt.Errorf("there is no tool %q; %s", call.Name, strict.Suggest(call.Name, namesOf(s.tools))))
 	case err != nil:
-		r = failure("error", fmt.Errorf("the arguments are not a JSON object (%w); make the call again", err))
+		r = failedCall(callError, fmt.Errorf("the arguments are not a JSON object (%w); make the call again", err))
 	default:
-		if before = c.fireTool(ctx, s, hooks.PreToolCall, call.Name, args, func() fields { return ids(fields{}) }); before.Modified {
-			args, call.Arguments = before.Args, string(encode(before.Args))
+		before = c.fireTool(ctx, s, hooks.PreToolCall, call.Name, call.args, func() fields { return withIDs(fields{}) })
+		if before.Modified {
+			call.args = before.Args
+			call.Arguments = string(encode(before.Args))
 		}
-		refusal := c.permit(ctx, call, args, before, byVerifier)
-		if refusal == nil {
-			if c.Show != nil && !byVerifier {
-				c.Show(jobs.Step{Kind: "tool", Text: call.Name + " " + excerpt(call.Arguments)})
-			}
-			r, refusal = c.run(ctx, s, call, args)
-		}
-		if refusal != nil {
-			r = failure("blocked", errors.New(refusal.told))
-			if !byVerifier && ctx.Err() == nil {
-				c.deny(call, refusal)
-			}
-		}
+		r = c.runIfPermitted(ctx, t, call, before)
 	}
+
 	took := time.Since(began).Milliseconds()
-	c.Set.Event("info", "tool_call", c.at, services.Fields{
-		"tool": call.Name, "arguments": excerpt(c.Set.Logs.Redact(call.Arguments)), "status": r.status, "error": r.problem, "duration_ms": took,
-	})
+	arguments := excerpt(c.Set.Logs.RedactLog(call.Arguments))
+	c.Set.Event("info", "tool_call", c.at, fields{"tool": call.Name, "arguments": arguments, "status": r.status, "error": r.problem, "duration_ms": took})
+
 	report := func() fields {
 		f := fields{"result": r.text, "duration_ms": took, "status": r.status, "error_type": nil, "error_message": nil}
 		if r.problem != "" {
-			f["error_type"], f["error_message"] = "tool_"+r.status, r.problem
+			f["error_type"] = "tool_" + r.status
+			f["error_message"] = r.problem
 		}
-		return ids(f)
+		return withIDs(f)
 	}
-	after := c.fireTool(ctx, s, hooks.PostToolCall, call.Name, args, report)
-	if text := c.fireTool(ctx, s, hooks.TransformToolResult, call.Name, args, report).Text; text != nil && r.status != "blocked" {
-		if r.text = *text; r.outside {
-			r.data = *text
+	after := c.fireTool(ctx, s, hooks.PostToolCall, call.Name, call.args, report)
+	transformed := c.fireTool(ctx, s, hooks.TransformToolResult, call.Name, call.args, report).Text
+
+	switch {
+	case transformed != nil && r.status != callBlocked:
+		r.text = *transformed
+		if r.outside {
+			r.data = *transformed
 		}
-	} else if r.outside {
+	case r.outside:
 		r.text = marked(call.Name, r.text)
 	}
 	r.text = joined(joined(r.text, before.Context), after.Context)
 	return r
 }
 
-// run carries out a call that may run.
-func (c *Conversation) run(ctx context.Context, s *speaker, call llm.ToolCall, args fields) (result, *refusal) {
-	var err error
-	r, t := result{status: "ok"}, c.tools[call.Name]
-	switch {
-	case call.Name == catalog.SubmitResult:
-		r.text, err = c.submit(call)
-	case call.Name == catalog.SendMessage:
-		r.text, err = c.stageMessage(args)
-	case call.Name == catalog.DelegateTask:
-		r.text, err = c.delegate(ctx, s, args)
-		r.outside = true
-	case t.held:
-		r.text, err = c.stage(jobs.Draft{Kind: jobs.KindCall, Channel: call.Name, Data: encode(args)})
-	case t.plugin:
-		r.text, err = c.Set.Hooks.CallTool(ctx, hooks.Scope{Job: c.Job.Name, Run: c.Run, SessionID: s.id, TaskID: cmp.Or(c.at.Item, c.Run), Workdir: c.Job.Workdir}, call.Name, args)
-		r.outside, r.data = true, r.text
-	case t.server != nil:
-		r.text, err = t.server.Call(ctx, call.Name, args)
-		r.outside, r.data = true, tools.Data(call.Name, r.text)
-	default:
-		r.text, err = c.box.Call(ctx, call.Name, args)
-		r.data = tools.Data(call.Name, r.text)
-		r.outside = true
+// runIfPermitted puts a call to the gate, and runs it. A refusal counts as a denial,
+// whichever layer makes it.
+func (c *Conversation) runIfPermitted(ctx context.Context, t tool, call invocation, hooked hooks.Outcome) callResult {
+	refuse := func(r *refusal) callResult {
+		if !call.speaker.verifier && ctx.Err() == nil {
+			c.deny(call, r)
+		}
+		return failedCall(callBlocked, errors.New(r.told))
 	}
-	switch {
-	case errors.Is(err, tools.ErrCannotConfine):
-		return r, &refusal{by: "sandbox", rule: "sandbox", reason: err.Error(), command: described(call, args), told: err.Error()}
-	case err != nil:
-		return failure("error", err), nil
-	case !t.held && (t.plugin || t.server != nil):
-		c.update(func(p *progress) { p.outward++ })
+	if r := c.permit(ctx, call, hooked); r != nil {
+		return refuse(r)
 	}
-	return r, nil
+
+	if c.Show != nil && !call.speaker.verifier {
+		c.Show(jobs.Step{Kind: "tool", Text: call.Name + " " + excerpt(call.Arguments)})
+	}
+	result, err := t.run(c, ctx, call)
+	if r := refusalIn(err, call); r != nil {
+		return refuse(r)
+	}
+	if err != nil {
+		return failedCall(callError, err)
+	}
+
+	if r := refusalIn(result.Refused, call); r != nil {
+		refuse(r) // the model still gets the part that was done
+	}
+	if result.RefusalHint != "" {
+		c.found(ruleFinding("sandbox_refusal", c.turn(), "The sandbox seems to have refused a command something, so its work may not be done: "+excerpt(describe(call)), result.RefusalHint))
+	}
+	c.update(func(p *progress) {
+		p.acted = p.acted || !t.readOnly
+		if t.outward {
+			p.outward++
+		}
+	})
+	return callResult{text: result.Text, status: callOK, outside: t.outside, data: result.Data}
 }
 
 func encode(value any) []byte {
@@ -178,9 +162,11 @@ func encode(value any) []byte {
 	return text
 }
 
-func excerpt(text string) string {
-	if len(text) <= 500 {
+func excerpt(text string) string { return shortened(text, 500) }
+
+func shortened(text string, limit int) string {
+	if len(text) <= limit {
 		return text
 	}
-	return strings.ToValidUTF8(text[:500], "") + "..."
+	return strings.ToValidUTF8(text[:limit], "") + "..."
 }

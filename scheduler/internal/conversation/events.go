@@ -30,7 +30,8 @@ func (c *Conversation) fireTool(ctx context.Context, s *speaker, name, tool stri
 }
 
 func (c *Conversation) modelFields(f fields) fields {
-	f["model"], f["platform"] = cmp.Or(c.Job.Model, c.Set.Model), "cron"
+	f["model"] = c.modelName()
+	f["platform"] = "cron"
 	if c.Person != nil {
 		f["platform"] = "cli"
 	}
@@ -38,7 +39,8 @@ func (c *Conversation) modelFields(f fields) fields {
 }
 
 func (c *Conversation) taskFields(f fields) fields {
-	f["task_id"], f["turn_id"] = cmp.Or(c.at.Item, c.Run), c.state().id
+	f["task_id"] = cmp.Or(c.at.Item, c.Run)
+	f["turn_id"] = c.state().id
 	return f
 }
 

@@ -5,12 +5,13 @@ package conversation
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
-	"github.com/nightjar-cron/nightjar/agent/llm"
 	"github.com/nightjar-cron/nightjar/approval"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/budget"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/catalog"
+	"github.com/nightjar-cron/nightjar/scheduler/internal/journal"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/ledger"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/services"
 	"github.com/nightjar-cron/nightjar/verifier"
@@ -34,98 +35,114 @@ type Setup struct {
 	Dry      bool     // nothing is written, called outside, or kept in the ledger
 }
 
+// Meter returns what pays for the run's requests.
+func (s Setup) Meter() budget.Meter {
+	return budget.Meter{Ledger: s.Set.Ledger, Job: s.Job.Name, Run: s.Run, Caps: s.Job.Budget, Day: s.Set.DailyCap, Zone: s.Set.Zone}
+}
+
 // Factory is what the conversations of one run share. Its system prompt and tool list
 // are the same for each of them, so that a provider's prompt cache hits.
 type Factory struct {
 	Setup
-	system  string
 	skills  string // their instructions
+	tools   []tool
 	toolUse toolUse
 	warned  sync.Map // the kinds of warning that the run has a finding for
-	specs   []llm.Tool
-	tools   map[string]tool
-	meter   budget.Meter
 	review  verifier.Settings
 	briefs  *verifier.Run
 	closers []func()
-	always  []string // what the person allowed for good; an attended run has one conversation at a time
+	// alwaysAllowed is what the person allowed for good. An attended run has one conversation at a time.
+	alwaysAllowed []string
 }
 
 // Prepare gets a run's tools ready. It starts only the MCP servers that the job names.
-func Prepare(ctx context.Context, s Setup) (_ *Factory, err error) {
-	k := &Factory{Setup: s, review: s.Job.ReviewUnder(s.State), meter: budget.Meter{
-		Ledger: s.Set.Ledger, Job: s.Job.Name, Run: s.Run, Caps: s.Job.Budget, Day: s.Set.DailyCap, Zone: s.Set.Zone,
-	}}
-	defer func() {
-		if err != nil {
-			k.Close()
-		}
-	}()
-	if err := s.Set.LLM.Check(s.Job.Model); err != nil {
+func Prepare(ctx context.Context, s Setup) (*Factory, error) {
+	f := &Factory{Setup: s, review: s.Job.ReviewUnder(s.State)}
+	f.toolUse.calls = map[string]bool{}
+	if err := f.prepare(ctx); err != nil {
+		f.Close()
 		return nil, err
 	}
-	if k.skills, err = k.readSkills(); err != nil {
-		return nil, err
-	}
-	k.system = k.systemPrompt(false)
-	k.toolUse.calls = map[string]bool{}
-	if err := k.gatherTools(ctx); err != nil {
-		return nil, err
-	}
-	return k, k.guardBriefs()
+	return f, nil
 }
 
-func (k *Factory) guardBriefs() (err error) {
-	place := verifier.Place{Home: k.Set.Home, Workdir: k.Job.Workdir, Job: k.Job.Name, Workdirs: k.Workdirs}
-	switch {
-	case k.Dry:
-	case k.Job.Sandbox.Mode == "off":
-		place.Writable = []string{"/"}
-	case k.Job.Batch() && !k.Chat:
-		place.Writable = append(k.Job.Policy(k.Set).Writable, k.Job.Path("out"))
-	default:
-		place.Writable = append(k.Job.Policy(k.Set).Writable, k.Job.Workdir)
+func (f *Factory) prepare(ctx context.Context) error {
+	if err := f.Set.LLM.Check(f.Job.Model); err != nil {
+		return err
 	}
-	if k.briefs, err = verifier.Begin(place); err != nil {
+	skills, err := f.readSkills()
+	if err != nil {
+		return err
+	}
+	f.skills = skills
+
+	if err := f.gatherTools(ctx); err != nil {
+		return err
+	}
+	return f.guardBriefs()
+}
+
+// guardBriefs keeps an agent from writing the instructions of its own verifier.
+func (f *Factory) guardBriefs() (err error) {
+	place := verifier.Place{Home: f.Set.Home, Workdir: f.Job.Workdir, Job: f.Job.Name, Workdirs: f.Workdirs, Store: f.Set.Briefs().Store}
+	switch {
+	case f.Dry:
+	case f.Job.Sandbox.Mode == "off":
+		place.Writable = []string{"/"}
+	case f.Job.Batch() && !f.Chat:
+		place.Writable = append(f.Job.Policy(f.Set).Writable, f.Job.Path("out"))
+	default:
+		place.Writable = append(f.Job.Policy(f.Set).Writable, f.Job.Workdir)
+	}
+
+	f.briefs, err = verifier.Begin(place)
+	if err != nil {
 		return fmt.Errorf("cannot guard the verifier's briefs: %w", err)
 	}
-	if k.review.Enabled || k.review.PhaseGate {
-		for _, f := range append(k.briefs.Findings, k.briefs.Roster.Findings()...) {
-			k.find(k.ref(""), f)
+	if f.review.Enabled || f.review.PhaseGate {
+		for _, finding := range slices.Concat(f.briefs.Findings, f.briefs.Roster.Findings()) {
+			f.recordFinding(f.ref(), finding)
 		}
 	}
 	return nil
 }
 
 // Close ends the run's MCP connections, and reports briefs that its agent wrote.
-func (k *Factory) Close() {
-	for _, done := range k.closers {
+func (f *Factory) Close() {
+	for _, done := range f.closers {
 		done()
 	}
-	if k.briefs == nil {
+	if f.briefs == nil {
 		return
 	}
-	findings, err := k.briefs.End()
+
+	findings, err := f.briefs.End()
 	if err != nil {
-		k.Set.Say("warn", "warning", k.ref(""), err.Error())
+		f.Set.Say("warn", "warning", f.ref(), err.Error())
 	}
-	for _, f := range findings {
-		k.find(k.ref(""), f)
-	}
-}
-
-func (k *Factory) ref(item string) services.Ref {
-	return services.Ref{Job: k.Job.Name, Run: k.Run, Item: item}
-}
-
-func (k *Factory) find(at services.Ref, f verifier.Finding) {
-	if step := k.Set.Finding(at, f); !k.Dry {
-		k.Set.Record(step)
+	for _, finding := range findings {
+		f.recordFinding(f.ref(), finding)
 	}
 }
 
-func (k *Factory) record(at services.Ref, kind, text string, data any) {
-	if !k.Dry {
-		k.Set.Record(k.Set.NewStep(at, kind, text, data))
+func (f *Factory) ref() journal.Ref { return journal.Ref{Job: f.Job.Name, Run: f.Run} }
+
+func (f *Factory) recordFinding(at journal.Ref, finding verifier.Finding) {
+	step := f.Set.Finding(at, finding)
+	if !f.Dry {
+		f.Set.Record(step)
 	}
+}
+
+// record adds a line to the run's transcript.
+func (f *Factory) record(at journal.Ref, kind, text string, data any) {
+	if !f.Dry {
+		f.Set.Record(f.Set.NewStep(at, kind, text, data))
+	}
+}
+
+// firstTime is true once in a run for each kind of warning.
+func (f *Factory) firstTime(kind string) bool {
+	_, seen := f.warned.LoadOrStore(kind, true)
+	return !seen
 }

@@ -1,33 +1,41 @@
 package conversation
 
 import (
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/nightjar-cron/nightjar/agent/process"
-	"github.com/nightjar-cron/nightjar/jobs"
+	"github.com/nightjar-cron/nightjar/agent/tools"
 	"github.com/nightjar-cron/nightjar/jobs/table"
+	"github.com/nightjar-cron/nightjar/scheduler/internal/outbox"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/trace"
 )
 
-// givenSources is what a task's figures may come from before any tool is called.
+// givenFigureSources is what a task's figures may come from before any tool is called.
 // Earlier results, unsent drafts and the run's own time are left out: a figure that
 // the model made up last night must not vouch for itself tonight.
-func (f *Factory) givenSources(t Task) []trace.Source {
+func (f *Factory) givenFigureSources(t Task) []trace.Source {
 	texts := []string{t.Text, f.Job.Prompt, f.skills, withoutBlock(t.Context, LastOutputLabel(f.Job.Name))}
-	for _, d := range t.Sent {
-		if d.Status != jobs.DraftApproved {
-			texts = append(texts, d.Texts()...)
-		}
+	texts = append(texts, f.instructions(t)...)
+	for _, d := range t.History.sent() {
+		texts = append(texts, d.Texts()...)
 	}
+	for _, message := range t.History.Wrote {
+		texts = append(texts, inputText(message.Input))
+	}
+
 	// The operator wrote these, and they may name an item's fields that a hook hid from the model.
 	texts = append(texts, f.Job.Result.FixedTexts()...)
 	if t.Item != nil {
-		texts = append(texts, t.Item.Key, ItemText(t.Item.Input))
+		texts = append(texts, t.Item.Key, inputText(t.Item.Input))
 	}
+	return sourcesOf(texts)
+}
 
+func sourcesOf(texts []string) []trace.Source {
 	var sources []trace.Source
 	for _, text := range texts {
 		sources = append(sources, trace.Source{Text: text})
@@ -35,11 +43,32 @@ func (f *Factory) givenSources(t Task) []trace.Source {
 	return sources
 }
 
+// withoutEarlierResults is a tool's data, less what it read from the job's own results.
+func (c *Conversation) withoutEarlierResults(tool string, args fields, r callResult) string {
+	if path, ok := args["path"].(string); ok && c.holdsEarlierResults(path) {
+		return ""
+	}
+	traits := tools.TraitsOf(tool)
+	if command, ok := traits.Command(args); ok && slices.ContainsFunc(strings.Fields(command), c.holdsEarlierResults) {
+		return ""
+	}
+
+	data := r.data
+	if traits.OnlySearches(args) {
+		for _, match := range gjson.Get(r.text, "matches").Array() {
+			if c.holdsEarlierResults(match.Get("path").Str) {
+				data = strings.Replace(data, strings.TrimSpace(match.Get("content").Str), "", 1)
+			}
+		}
+	}
+	return data
+}
+
 // holdsEarlierResults reports whether a path is one that the job's results are written to.
 func (c *Conversation) holdsEarlierResults(path string) bool {
 	path = c.Job.Path(path)
 	results := c.Job.Path(c.Job.Result.Table)
-	inTable := c.Job.Result.Table != "" && (filepath.Base(path) == filepath.Base(results) || filepath.Base(path) == filepath.Base(table.Beside(results)))
+	inTable := c.Job.Result.Table != "" && table.Owns(filepath.Base(results), filepath.Base(path))
 	return inTable || c.Job.Batch() && process.Within(path, c.Job.Path("out"))
 }
 
@@ -54,7 +83,7 @@ func (c *Conversation) untracedInResult(values map[string]any) []string {
 
 // markUntraced fills in each draft's Untraced, and holds those that carry such a
 // figure from a text in result.traced.
-func (c *Conversation) markUntraced(drafts []jobs.Draft, result []byte) {
+func (c *Conversation) markUntraced(drafts []outbox.Proposal, result []byte) {
 	if len(drafts) == 0 {
 		return
 	}
@@ -79,8 +108,8 @@ func (c *Conversation) markUntraced(drafts []jobs.Draft, result []byte) {
 				d.Untraced = append(d.Untraced, figure)
 			}
 		}
-		if len(holding) > 0 && d.Reason == "" {
-			d.Reason = fmt.Sprintf("no source was found for %s", strings.Join(holding, "; "))
+		if len(holding) > 0 {
+			d.HoldBecause("no source was found for " + strings.Join(holding, "; "))
 		}
 	}
 }

@@ -8,17 +8,36 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/nightjar-cron/nightjar/scheduler/internal/trace"
-
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/nightjar-cron/nightjar/scheduler/internal/trace"
 )
+
+// givenValueSources is what can ground a value before any tool is called.
+func (f *Factory) givenValueSources(t Task) []trace.Source {
+	texts := []string{t.Context}
+	if t.Item == nil {
+		return sourcesOf(texts)
+	}
+
+	texts = append(texts, t.Text)
+	texts = append(texts, earlierTexts(t.Item.Input)...)
+	for _, message := range t.History.Wrote {
+		texts = append(texts, inputText(message.Input))
+	}
+	earlier, _ := decodeObject(t.Item.Result) // none, the first time
+	for _, name := range f.Job.Result.Grounded {
+		texts = append(texts, leaves(earlier, strings.Split(name, "."))...)
+	}
+	return sourcesOf(texts)
+}
 
 // checkGrounded refuses a result with a value in result.grounded that was never seen.
 func (c *Conversation) checkGrounded(values map[string]any) error {
 	var problems []string
 	for _, name := range c.Job.Result.Grounded {
 		for _, value := range leaves(values, strings.Split(name, ".")) {
-			if !grounded(value, c.sources) {
+			if !grounded(value, c.valueSources) {
 				problems = append(problems, fmt.Sprintf("%s: %q is not grounded", name, value))
 			}
 		}
@@ -43,7 +62,8 @@ func grounded(value string, sources []trace.Source) bool {
 
 // occurs finds a value as a whole, whatever its case, spacing or phone punctuation.
 func occurs(value, text string) bool {
-	value, text = folded(value), folded(text)
+	value = folded(value)
+	text = folded(text)
 	if isPhone(value) {
 		for run := range strings.FieldsFuncSeq(text, func(r rune) bool { return !phoneRune(r) }) {
 			if hasDigits(strings.ReplaceAll(run, "(0)", " "), digits(strings.ReplaceAll(value, "(0)", ""))) || hasDigits(run, digits(value)) {
@@ -51,6 +71,7 @@ func occurs(value, text string) bool {
 			}
 		}
 	}
+
 	if !strings.ContainsRune(value, '@') { // an address without a space is another address
 		value = strings.ReplaceAll(value, " ", "")
 	}
@@ -73,7 +94,8 @@ func cutSpaced(text, value string) (after string, ok bool) {
 		return strings.CutPrefix(text, value)
 	}
 	for i := range len(value) {
-		if text = strings.TrimPrefix(text, " "); text == "" || text[0] != value[i] {
+		text = strings.TrimPrefix(text, " ")
+		if text == "" || text[0] != value[i] {
 			return "", false
 		}
 		text = text[1:]
@@ -84,7 +106,8 @@ func cutSpaced(text, value string) (after string, ok bool) {
 // whole tells ann@example.com from its part of jo.ann@example.com.au.
 func whole(before, value, after string) bool {
 	if strings.ContainsRune(value, '@') {
-		before, after = strings.TrimRight(before, "._-+"), strings.TrimLeft(after, "._-")
+		before = strings.TrimRight(before, "._-+")
+		after = strings.TrimLeft(after, "._-")
 	}
 	joined := func(left, right string) bool {
 		a, _ := utf8.DecodeLastRuneInString(left)
@@ -100,11 +123,11 @@ func wordRune(r rune) bool {
 }
 
 func folded(text string) string {
-	return strings.Join(strings.Fields(strings.Map(typed, norm.NFKC.String(text))), " ")
+	return strings.Join(strings.Fields(strings.Map(asTyped, norm.NFKC.String(text))), " ")
 }
 
-// typed is a character in lower case, and as a keyboard has it.
-func typed(r rune) rune {
+// asTyped is a character in lower case, and as a keyboard has it.
+func asTyped(r rune) rune {
 	switch r {
 	case '‘', '’':
 		return '\''
@@ -136,8 +159,10 @@ func digits(text string) string { return strings.Join(digitGroups(text), "") }
 func hasDigits(run, number string) bool {
 	groups := digitGroups(run)
 	for i := range groups {
-		for rest, j := number, i; j < len(groups) && strings.HasPrefix(rest, groups[j]); j++ {
-			if rest = rest[len(groups[j]):]; rest == "" {
+		rest := number
+		for j := i; j < len(groups) && strings.HasPrefix(rest, groups[j]); j++ {
+			rest = rest[len(groups[j]):]
+			if rest == "" {
 				return true
 			}
 		}
@@ -170,16 +195,9 @@ func leaves(value any, path []string) (texts []string) {
 func decodeObject(data []byte) (object map[string]any, err error) {
 	dec := json.NewDecoder(bytes.NewReader(data))
 	dec.UseNumber()
-	if err = dec.Decode(&object); object == nil {
+	err = dec.Decode(&object)
+	if object == nil {
 		object = map[string]any{}
 	}
 	return object, err
-}
-
-// searches reports whether a call only looks for its arguments in files, so that
-// finding them there is no echo.
-func searches(name string, args map[string]any) bool {
-	command, _ := args["command"].(string)
-	return name == "search_files" || name == "terminal" && strings.HasPrefix(command, "grep ") &&
-		!strings.ContainsAny(command, ";&|<>$`\n") && !strings.Contains(command, "--label")
 }

@@ -3,12 +3,13 @@ package conversation
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/nightjar-cron/nightjar/agent/llm"
 	"github.com/nightjar-cron/nightjar/hooks"
-	"github.com/nightjar-cron/nightjar/scheduler/internal/services"
+	"github.com/nightjar-cron/nightjar/scheduler/internal/budget"
 )
 
 // complete is the one way to a model, so that every request is capped and charged.
@@ -16,39 +17,52 @@ func (c *Conversation) complete(ctx context.Context, purpose string, req llm.Req
 	if err := c.Job.CheckPrice(c.Set, req.Model); err != nil {
 		return llm.Reply{}, err
 	}
-	return c.meter.Pay(ctx, func() (llm.Reply, error) {
-		began := time.Now()
-		reply, err := c.Set.LLM.Complete(ctx, req)
-		level, event := "info", services.Fields{
-			"purpose": purpose, "model": reply.Model, "provider": reply.Provider, "duration_ms": time.Since(began).Milliseconds(),
-			"input_tokens": reply.Usage.InputTokens, "output_tokens": reply.Usage.OutputTokens, "usd": nil,
-		}
-		if reply.Usage.Priced {
-			event["usd"] = reply.Usage.USD
-		}
-		if err != nil {
-			level, event["error"] = "warn", err.Error()
-		}
-		c.Set.Event(level, "model_request", c.at, event)
-		c.reportWarning(reply)
-		return reply, err
-	})
+
+	began := time.Now()
+	req.Meter = c.Meter().Reserve
+	reply, err := c.Set.LLM.Complete(ctx, req)
+	if errors.Is(err, budget.ErrSpent) && reply.Usage.InputTokens == 0 {
+		return reply, err // no request was made
+	}
+
+	level := "info"
+	event := fields{
+		"purpose":       purpose,
+		"model":         reply.Model,
+		"provider":      reply.Provider,
+		"duration_ms":   time.Since(began).Milliseconds(),
+		"input_tokens":  reply.Usage.InputTokens,
+		"output_tokens": reply.Usage.OutputTokens,
+		"usd":           nil,
+	}
+	if reply.Usage.Priced {
+		event["usd"] = reply.Usage.USD
+	}
+	if err != nil {
+		level = "warn"
+		event["error"] = err.Error()
+	}
+	c.Set.Event(level, "model_request", c.at, event)
+	c.reportWarning(reply)
+	return reply, err
 }
 
 // ask gets the next reply of the agent or a sub-agent.
 func (c *Conversation) ask(ctx context.Context, s *speaker, messages []llm.Message) (llm.Reply, error) {
 	s.requests++
-	req, purpose := llm.Request{Model: c.Job.Model, Messages: messages, Tools: s.specs}, "subagent"
-	if !s.sub {
-		purpose = "agent"
+	req := llm.Request{Model: c.Job.Model, Messages: messages, Tools: specsOf(s.tools)}
+	purpose := "agent"
+	if s.subAgent {
+		purpose = "subagent"
 	}
-	if !s.sub && !c.Set.Hooks.Has(hooks.TransformLLMOutput) { // or the person would read the text that it replaces
+
+	if !s.subAgent && !c.Set.Hooks.Has(hooks.TransformLLMOutput) { // or the person would read the text that it replaces
 		req.Stream = c.Stream
 	}
 	if h := c.Set.Hooks; h.Has(hooks.PreAPIRequest) || h.Has(hooks.PostAPIRequest) || h.Has(hooks.APIRequestError) {
 		req.Watch = func(a llm.Attempt) { c.watch(ctx, s, messages, a) }
 	}
-	if c.jsonMode && !s.sub {
+	if c.jsonMode && !s.subAgent {
 		req.Tools = nil
 		req.Schema = c.Job.Result.Parameters()
 		req.Messages = append([]llm.Message{{Role: llm.RoleSystem, Content: c.systemPrompt(true)}}, messages[1:]...)
@@ -59,9 +73,10 @@ func (c *Conversation) ask(ctx context.Context, s *speaker, messages []llm.Messa
 
 	reply, err := c.complete(ctx, purpose, req)
 	if err == nil {
-		c.toolUse.see(reply)
+		c.answeredBy = reply.Provider + "/" + reply.Model
+		c.toolUse.see(c.answeredBy, reply)
 	}
-	if s.sub || !c.cannotUseTools(reply, err) {
+	if s.subAgent || !c.cannotUseTools(reply, err) {
 		return reply, err
 	}
 	c.jsonMode = true
@@ -73,10 +88,7 @@ func (c *Conversation) ask(ctx context.Context, s *speaker, messages []llm.Messa
 
 // reportWarning gives the run one finding for what a server did to a model's requests.
 func (c *Conversation) reportWarning(reply llm.Reply) {
-	if reply.Warning == "" {
-		return
-	}
-	if _, told := c.warned.LoadOrStore(reply.Provider+"/"+reply.Model, true); !told {
+	if reply.Warning != "" && c.firstTime("model "+reply.Provider+"/"+reply.Model) {
 		c.Set.Say("warn", "warning", c.at, reply.Warning)
 		c.found(ruleFinding("model_warning", c.turn(), reply.Warning, reply.Model))
 	}
@@ -91,13 +103,20 @@ func (c *Conversation) watch(ctx context.Context, s *speaker, messages []llm.Mes
 	now := float64(time.Now().UnixMicro()) / 1e6
 	common := func(f fields) fields {
 		f = c.turnFields(f)
-		f["api_request_id"], f["api_call_count"], f["started_at"] = s.requestID(), s.requests, now-a.Duration.Seconds()
-		f["model"], f["provider"], f["base_url"], f["api_mode"] = a.Model, a.Provider, a.BaseURL, a.APIMode
+		f["api_request_id"] = s.requestID()
+		f["api_call_count"] = s.requests
+		f["started_at"] = now - a.Duration.Seconds()
+		f["model"] = a.Model
+		f["provider"] = a.Provider
+		f["base_url"] = a.BaseURL
+		f["api_mode"] = a.APIMode
 		if a.Done {
-			f["api_duration"], f["ended_at"] = a.Duration.Seconds(), now
+			f["api_duration"] = a.Duration.Seconds()
+			f["ended_at"] = now
 		}
 		return f
 	}
+
 	switch {
 	case !a.Done:
 		c.fire(ctx, s, hooks.PreAPIRequest, func() fields {
@@ -120,7 +139,8 @@ func (c *Conversation) watch(ctx context.Context, s *speaker, messages []llm.Mes
 		})
 	default:
 		c.fire(ctx, s, hooks.PostAPIRequest, func() fields {
-			u, reply := a.Reply.Usage, wire([]llm.Message{a.Reply.Message})[0]
+			u := a.Reply.Usage
+			reply := wire([]llm.Message{a.Reply.Message})[0]
 			usage := fields{
 				"input_tokens": u.InputTokens - u.CachedTokens, "output_tokens": u.OutputTokens, "cache_read_tokens": u.CachedTokens,
 				"prompt_tokens": u.InputTokens, "total_tokens": u.InputTokens + u.OutputTokens,

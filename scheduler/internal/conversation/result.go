@@ -5,11 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/nightjar-cron/nightjar/agent"
 	"github.com/nightjar-cron/nightjar/agent/llm"
+	"github.com/nightjar-cron/nightjar/agent/tools"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/catalog"
 )
 
@@ -20,12 +22,20 @@ import (
 // maxCorrections is how often a result that was written as JSON goes back to the model.
 const maxCorrections = 3
 
+func submitResultTool(schema json.RawMessage) tool {
+	spec := llm.Tool{Name: catalog.SubmitResult, Description: "Hand in the result. Once accepted, it ends the task.", Parameters: schema}
+	run := func(c *Conversation, _ context.Context, call invocation) (tools.Result, error) {
+		return tools.Result{Text: `{"accepted":true}`}, c.submit(call.ToolCall)
+	}
+	return tool{spec: spec, run: run, handsIn: true, mainOnly: true}
+}
+
 // submit accepts a result that fits the schema and whose grounded values were seen.
-func (c *Conversation) submit(call llm.ToolCall) (string, error) {
+func (c *Conversation) submit(call llm.ToolCall) error {
 	// What is stored is what was validated: mended, and with any repeated key gone.
 	result := c.Job.Result.Mend([]byte(call.Arguments))
 	if err := c.Job.Result.Validate(result); err != nil {
-		return "", c.resubmit(fmt.Errorf("the result does not fit the schema: %w", err))
+		return c.resubmit(fmt.Errorf("the result does not fit the schema: %w", err))
 	}
 	values, _ := decodeObject(result) // it fits the schema, so it is an object
 
@@ -35,10 +45,13 @@ func (c *Conversation) submit(call llm.ToolCall) (string, error) {
 		if mistyped := c.Job.Result.Validate([]byte(call.Arguments)); mistyped != nil {
 			err = fmt.Errorf("the result does not fit the schema: %w; %w", mistyped, err)
 		}
-		return "", err
+		return err
 	}
 	if _, err := c.resultDrafts(result); err != nil {
-		return "", err
+		return err
+	}
+	if _, err := c.Job.Suppresses(result, c.at.Item, c.itemFields()); err != nil {
+		return err
 	}
 
 	// The result stands from here on, so it is kept even if the model never mends its figures.
@@ -51,10 +64,10 @@ func (c *Conversation) submit(call llm.ToolCall) (string, error) {
 		p.askedToTrace = p.askedToTrace || askToMend
 	})
 	if askToMend {
-		return "", c.resubmit(fmt.Errorf("these figures in %s occur in nothing that you were given: %s; remove them, or copy them from your sources",
+		return c.resubmit(fmt.Errorf("these figures in %s occur in nothing that you were given: %s; remove them, or copy them from your sources",
 			strings.Join(c.Job.Result.Traced, ", "), strings.Join(untraced, "; ")))
 	}
-	return `{"accepted":true}`, nil
+	return nil
 }
 
 func (c *Conversation) resubmit(problem error) error {
@@ -73,20 +86,25 @@ func (c *Conversation) needsResult() bool { return c.Job.Result.Wanted() && !c.C
 // takeWrittenResult turns a reply that holds a result as JSON into the call that it
 // stands for, so that it passes the same hooks, checks and reviews. Any other turn
 // comes back unchanged.
-func (c *Conversation) takeWrittenResult(ctx context.Context, t agent.Turn) (_ agent.Turn, written bool) {
+func (c *Conversation) takeWrittenResult(ctx context.Context, t agent.Turn) (_ agent.Turn, written *callResult) {
 	if !c.needsResult() || len(t.Reply.ToolCalls) > 0 {
-		return t, false
+		return t, nil
 	}
 	arguments := c.resultIn(t.Reply.Content)
 	if arguments == "" {
-		return t, false
+		return t, nil
 	}
 
 	call := llm.ToolCall{ID: fmt.Sprintf("result%03d", c.main.requests), Name: catalog.SubmitResult, Arguments: arguments}
-	t.Results = []string{c.call(ctx, c.main, call)}
+	result := c.call(ctx, c.main, call)
+	if c.toolUse.seeWrittenResult(c.answeredBy) {
+		c.reportUnusedTools()
+	}
+
+	t.Results = []string{result.text}
 	t.Reply.ToolCalls = []llm.ToolCall{call}
 	t.Reply.Content = ""
-	return t, true
+	return t, &result
 }
 
 // resultIn finds the result in a reply, where it may have a code fence or a sentence
@@ -134,10 +152,6 @@ func (c *Conversation) askForResult() (agent.Next, error) {
 
 // correctResult tells the model why its written result was not accepted.
 func (c *Conversation) correctResult(refusal string) (agent.Next, error) {
-	var told struct{ Error string }
-	if json.NewDecoder(strings.NewReader(refusal)).Decode(&told) == nil && told.Error != "" {
-		refusal = told.Error
-	}
 	if c.state().corrections == maxCorrections {
 		return agent.Next{}, fmt.Errorf("the model gave no acceptable result in %d tries; the last was refused because %s", maxCorrections+1, excerpt(refusal))
 	}
@@ -161,27 +175,26 @@ type toolUse struct {
 	mu     sync.Mutex
 	latest string          // the model that answered last
 	calls  map[string]bool // false: it wrote a result as JSON, and has called no tool
-	told   bool            // the run has its finding
 }
 
-// see notes a reply of the job's model.
-func (u *toolUse) see(reply llm.Reply) {
+// see notes a model's reply.
+func (u *toolUse) see(model string, reply llm.Reply) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 
-	u.latest = reply.Provider + "/" + reply.Model
+	u.latest = model
 	if len(reply.Message.ToolCalls) > 0 {
-		u.calls[u.latest] = true
+		u.calls[model] = true
 	}
 }
 
 // seeWrittenResult notes a result that came as JSON, and reports whether its model has called no tool.
-func (u *toolUse) seeWrittenResult() (never bool) {
+func (u *toolUse) seeWrittenResult(model string) (never bool) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 
-	calls := u.calls[u.latest]
-	u.calls[u.latest] = calls
+	calls := u.calls[model]
+	u.calls[model] = calls
 	return !calls
 }
 
@@ -194,26 +207,12 @@ func (u *toolUse) skipTools() bool {
 	return known && !calls
 }
 
-// firstReport is true once in a run.
-func (u *toolUse) firstReport() bool {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-
-	first := !u.told
-	u.told = true
-	return first
-}
-
 // reportUnusedTools gives the run its one finding that the job's tools went unused.
 func (c *Conversation) reportUnusedTools() {
-	var names []string
-	for _, spec := range c.only(func(name string) bool { return name != catalog.SubmitResult }) {
-		names = append(names, spec.Name)
-	}
-	if len(names) == 0 || !c.toolUse.firstReport() {
+	names := slices.DeleteFunc(namesOf(c.tools), func(name string) bool { return name == catalog.SubmitResult })
+	if len(names) == 0 || !c.firstTime("unused tools") {
 		return
 	}
-	c.found(ruleFinding("no_tool_calls", c.turn(),
-		fmt.Sprintf("The model calls no tools, so this run went without %s. Check what the prompt needed them for, or use a model that calls tools.", strings.Join(names, ", ")),
-		c.modelName()))
+	text := fmt.Sprintf("The model calls no tools, so this run went without %s. Check what the prompt needed them for, or use a model that calls tools.", strings.Join(names, ", "))
+	c.found(ruleFinding("no_tool_calls", c.turn(), text, c.modelName()))
 }

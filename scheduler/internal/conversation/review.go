@@ -6,18 +6,24 @@ import (
 
 	"github.com/nightjar-cron/nightjar/agent"
 	"github.com/nightjar-cron/nightjar/agent/llm"
-	"github.com/nightjar-cron/nightjar/agent/tools"
 	"github.com/nightjar-cron/nightjar/jobs"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/budget"
 	"github.com/nightjar-cron/nightjar/verifier"
 )
 
-func (c *Conversation) reviewing() verifier.Config {
-	read, _ := tools.Spec("read_file")
-	search, _ := tools.Spec("search_files")
-	specs := []llm.Tool{read, search}
+// verifierConfig connects the verifiers to this conversation's budget, guards and transcript.
+func (c *Conversation) verifierConfig() verifier.Config {
+	read, _ := builtInTool("read_file")
+	search, _ := builtInTool("search_files")
+	offered := []tool{read, search}
+
 	return verifier.Config{
-		Settings: c.review, Roster: c.briefs.Roster, Model: c.Job.Model, Tools: specs, Redact: c.Set.Logs.Redact,
+		Settings:   c.review,
+		Roster:     c.briefs.Roster,
+		Model:      c.Job.Model,
+		Tools:      specsOf(offered),
+		CallsTools: c.Set.LLM.CallsTools,
+		Redact:     c.Set.Logs.Redact,
 		Complete: func(ctx context.Context, req llm.Request) (llm.Reply, error) {
 			reply, err := c.complete(ctx, "verifier", req)
 			if errors.Is(err, budget.ErrSpent) {
@@ -26,7 +32,7 @@ func (c *Conversation) reviewing() verifier.Config {
 			return reply, err
 		},
 		CallTool: func(ctx context.Context, call llm.ToolCall) string {
-			return c.guarded(ctx, &speaker{id: c.main.id, specs: specs}, call, true).text
+			return c.guarded(ctx, &speaker{id: c.main.id, verifier: true, tools: offered}, call).text
 		},
 		OnFinding: c.found,
 		OnGate: func(d verifier.GateDecision) {
@@ -39,6 +45,7 @@ func (c *Conversation) reviewing() verifier.Config {
 	}
 }
 
+// observe shows the verifiers a reply and the results of its calls.
 func (c *Conversation) observe(t agent.Turn) {
 	turn := verifier.Turn{Number: c.turn(), Reasoning: t.Reply.Reasoning, Text: t.Reply.Content}
 	for i, call := range t.Reply.ToolCalls {
@@ -51,11 +58,12 @@ func (c *Conversation) observe(t agent.Turn) {
 	c.update(func(*progress) { c.replies++ })
 }
 
+// found records a finding about this conversation.
 func (c *Conversation) found(f verifier.Finding) {
 	if f.Accepted && f.Severity == verifier.Blocker && !f.Phase {
 		c.update(func(p *progress) { p.blockers = append(p.blockers, f) })
 	}
-	c.find(c.at, f)
+	c.recordFinding(c.at, f)
 	if c.Show != nil && f.Accepted {
 		c.Show(jobs.Step{Kind: "finding", Text: f.Severity + " from " + f.Verifier + ": " + f.Finding})
 	}

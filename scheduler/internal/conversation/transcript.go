@@ -27,8 +27,8 @@ type opening struct {
 	typed string
 }
 
-func (c *Conversation) open(message, typed string) {
-	c.opened = append(c.opened, opening{len(c.main.loop.Messages), typed})
+func (c *Conversation) openTurn(message, typed string) {
+	c.openings = append(c.openings, opening{len(c.main.loop.Messages), typed})
 	c.main.loop.Messages = append(c.main.loop.Messages, llm.Message{Role: llm.RoleUser, Content: message})
 	d := detail{Opens: true}
 	if typed != message {
@@ -37,14 +37,14 @@ func (c *Conversation) open(message, typed string) {
 	c.record(c.at, llm.RoleUser, message, d)
 }
 
-func (c *Conversation) add(m llm.Message) {
-	c.main.loop.Messages = append(c.main.loop.Messages, m)
-	c.keep(c.main, m)
+func (c *Conversation) addMessage(s *speaker, m llm.Message) {
+	s.loop.Messages = append(s.loop.Messages, m)
+	c.recordMessage(s, m)
 }
 
-func (c *Conversation) keep(s *speaker, m llm.Message) {
+func (c *Conversation) recordMessage(s *speaker, m llm.Message) {
 	d := detail{Reasoning: m.Reasoning, Calls: m.ToolCalls, CallID: m.ToolCallID}
-	if s.sub {
+	if s.subAgent {
 		d.SubAgent = s.id
 	}
 	c.record(c.at, m.Role, m.Content, d)
@@ -52,11 +52,12 @@ func (c *Conversation) keep(s *speaker, m llm.Message) {
 
 // Undo takes back the last user turn with all that followed, and returns what was typed.
 func (c *Conversation) Undo() (typed string, ok bool) {
-	if len(c.opened) == 0 {
+	if len(c.openings) == 0 {
 		return "", false
 	}
-	last := c.opened[len(c.opened)-1]
-	c.opened, c.main.loop.Messages = c.opened[:len(c.opened)-1], c.main.loop.Messages[:last.index]
+	last := c.openings[len(c.openings)-1]
+	c.openings = c.openings[:len(c.openings)-1]
+	c.main.loop.Messages = c.main.loop.Messages[:last.index]
 	c.record(c.at, "undo", "the last turn was taken back", nil)
 	return last.typed, true
 }
@@ -65,9 +66,9 @@ func (c *Conversation) Undo() (typed string, ok bool) {
 func (c *Conversation) Resume(steps []jobs.Step) {
 	var unanswered []llm.ToolCall
 	// A run that was killed may end between a call and its result.
-	settle := func() {
+	answerOpenCalls := func() {
 		for _, call := range unanswered {
-			c.add(llm.Message{Role: llm.RoleTool, ToolCallID: call.ID, Content: `{"error":"The conversation stopped before this call had a result."}`})
+			c.addMessage(c.main, llm.Message{Role: llm.RoleTool, ToolCallID: call.ID, Content: `{"error":"The conversation stopped before this call had a result."}`})
 		}
 		unanswered = nil
 	}
@@ -77,27 +78,27 @@ func (c *Conversation) Resume(steps []jobs.Step) {
 		switch {
 		case d.SubAgent != "":
 		case step.Kind == "undo":
-			settle()
+			answerOpenCalls()
 			c.Undo()
 		case step.Kind == llm.RoleUser && d.Opens:
-			settle()
-			c.open(step.Text, cmp.Or(d.Typed, step.Text))
+			answerOpenCalls()
+			c.openTurn(step.Text, cmp.Or(d.Typed, step.Text))
 		case step.Kind == llm.RoleUser || step.Kind == llm.RoleAssistant:
-			settle()
-			c.add(llm.Message{Role: step.Kind, Content: step.Text, Reasoning: d.Reasoning, ToolCalls: d.Calls})
+			answerOpenCalls()
+			c.addMessage(c.main, llm.Message{Role: step.Kind, Content: step.Text, Reasoning: d.Reasoning, ToolCalls: d.Calls})
 			unanswered = d.Calls
 		case step.Kind == llm.RoleTool && len(unanswered) > 0:
-			c.add(llm.Message{Role: step.Kind, Content: step.Text, ToolCallID: d.CallID})
+			c.addMessage(c.main, llm.Message{Role: step.Kind, Content: step.Text, ToolCallID: d.CallID})
 			unanswered = unanswered[1:]
 		}
 	}
-	settle()
+	answerOpenCalls()
 }
 
 // History is the conversation as the person saw it: what they typed, and the replies.
 func (c *Conversation) History() (steps []jobs.Step) {
 	typed := map[int]string{}
-	for _, o := range c.opened {
+	for _, o := range c.openings {
 		typed[o.index] = o.typed
 	}
 	for i, m := range c.main.loop.Messages {

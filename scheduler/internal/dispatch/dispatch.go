@@ -226,7 +226,7 @@ func (d *Dispatcher) resume(tx *ledger.Tx) {
 		if job := d.jobs[name]; job != nil && job.Enabled && !tx.Running(name) {
 			tx.SetResume(name, false)
 			if !tx.HasQueued(name) {
-				tx.AddRun(ledger.NewRun{Job: name, Trigger: "resume", Status: jobs.Queued})
+				tx.AddRun(ledger.NewRun{Job: name, Trigger: ledger.TriggerResume, Status: jobs.Queued})
 			}
 		}
 	}

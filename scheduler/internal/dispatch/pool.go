@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/nightjar-cron/nightjar/scheduler/internal/ledger"
@@ -23,7 +24,7 @@ func (p *Pool) Resize(size int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.size = size
-	p.hire()
+	p.startWorkers()
 }
 
 // Add queues a run, and does not block.
@@ -31,7 +32,7 @@ func (p *Pool) Add(run ledger.Run) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.waiting = append(p.waiting, run)
-	p.hire()
+	p.startWorkers()
 }
 
 // Remove takes out a run that has not begun, and reports whether it was there.
@@ -40,14 +41,14 @@ func (p *Pool) Remove(id string) bool {
 	defer p.mu.Unlock()
 	for i, run := range p.waiting {
 		if run.ID == id {
-			p.waiting = append(p.waiting[:i], p.waiting[i+1:]...)
+			p.waiting = slices.Delete(p.waiting, i, i+1)
 			return true
 		}
 	}
 	return false
 }
 
-func (p *Pool) hire() {
+func (p *Pool) startWorkers() {
 	for p.busy < p.size && len(p.waiting) > 0 {
 		run := p.take()
 		p.busy++
@@ -57,7 +58,8 @@ func (p *Pool) hire() {
 
 func (p *Pool) take() ledger.Run {
 	run := p.waiting[0]
-	if p.waiting = p.waiting[1:]; len(p.waiting) == 0 {
+	p.waiting = p.waiting[1:]
+	if len(p.waiting) == 0 {
 		p.waiting = nil
 	}
 	return run
@@ -82,7 +84,8 @@ func (p *Pool) Stop() []ledger.Run {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	left := p.waiting
-	p.size, p.waiting = 0, nil
+	p.size = 0
+	p.waiting = nil
 	return left
 }
 

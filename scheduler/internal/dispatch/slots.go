@@ -31,15 +31,19 @@ type stretch struct {
 
 func slotsBetween(times *schedule.Schedule, from, to time.Time) (s stretch) {
 	for slot := times.Next(from); !slot.IsZero() && !slot.After(to); slot = times.Next(slot) {
-		if s.count++; s.count == 1 {
+		s.count++
+		if s.count == 1 {
 			s.first = slot
 		}
-		if s.newest = append(s.newest, slot); len(s.newest) > maxCatchUp {
+		s.newest = append(s.newest, slot)
+		if len(s.newest) > maxCatchUp {
 			s.newest = s.newest[1:]
 		}
-		// Leap to the end, leaving as much time as the slots so far took.
+
+		// With too many to count, go on near the end: as far before it as the slots so far took.
 		if leap := to.Add(-slot.Sub(s.first)); s.count == maxCounted && leap.After(slot) {
-			slot, s.more = leap, true
+			slot = leap
+			s.more = true
 		}
 	}
 	return s
@@ -105,24 +109,32 @@ func (d *Dispatcher) claim(tx *ledger.Tx, job *jobs.Job, paused bool, s stretch,
 	slot := func(trigger string, at time.Time) ledger.NewRun {
 		return ledger.NewRun{Job: job.Name, Trigger: trigger, Slot: true, ScheduledAt: at}
 	}
-	trigger, overlap, run := "catch_up", job.Overlap, s.newest[len(s.newest)-1:]
+
+	trigger := "catch_up"
+	overlap := job.Overlap
+	toRun := []time.Time{last}
 	switch {
 	case paused:
-		run = nil
+		toRun = nil
 	case onTime && (s.count == 1 || job.CatchUp == "none"):
 		trigger = "schedule"
 	case job.CatchUp == "none":
-		run = nil
+		toRun = nil
 	case job.CatchUp == "all":
-		overlap, run = "queue", s.newest
+		overlap = "queue"
+		toRun = s.newest
 	}
-	if n, left := slot("schedule", s.first), s.count-len(run); paused && left == 1 {
-		d.cfg.Admission.Skip(tx, n, "paused")
-	} else if n.Missed = left; left > 0 {
-		d.cfg.Admission.Skip(tx, n, missed(paused, left, s.more))
+
+	if left := s.count - len(toRun); left > 0 {
+		skipped := slot("schedule", s.first)
+		if !paused || left > 1 {
+			skipped.Missed = left
+		}
+		d.cfg.Admission.Skip(tx, skipped, missed(paused, left, s.more))
 	}
-	for _, at := range run {
-		if admitted, ok := d.cfg.Admission.Admit(tx, slot(trigger, at), overlap, open); ok && len(run) > 1 {
+	for _, at := range toRun {
+		admitted, ok := d.cfg.Admission.Admit(tx, slot(trigger, at), overlap, open)
+		if ok && len(toRun) > 1 {
 			open = append(open, admitted)
 		}
 	}
@@ -144,12 +156,12 @@ func missed(paused bool, count int, more bool) string {
 }
 
 // SkipPaused gives a paused job's slots up to now their record.
-func (d Admission) SkipPaused(tx *ledger.Tx, job *jobs.Job, state ledger.JobState) {
+func (a Admission) SkipPaused(tx *ledger.Tx, job *jobs.Job, state ledger.JobState) {
 	if job.Times == nil || state.Schedule != job.Times.Key() {
 		return
 	}
 	if s := slotsBetween(job.Times, state.HandledTo, tx.Now); s.count > 0 {
-		d.Skip(tx, ledger.NewRun{Job: job.Name, Trigger: "schedule", Slot: true, ScheduledAt: s.first, Missed: s.count}, missed(true, s.count, s.more))
+		a.Skip(tx, ledger.NewRun{Job: job.Name, Trigger: "schedule", Slot: true, ScheduledAt: s.first, Missed: s.count}, missed(true, s.count, s.more))
 		tx.Handled(job.Name, s.newest[len(s.newest)-1])
 	}
 }

@@ -25,5 +25,22 @@ func (l *Ledger) Backup(path string) error {
 	if _, err := s.reads.Exec("VACUUM INTO ?", part.Name()); err != nil {
 		return fmt.Errorf("cannot copy %s to %s: %w", s.path, path, err)
 	}
+	if err := markAsBackup(part.Name()); err != nil {
+		return fmt.Errorf("cannot finish %s: %w", path, err)
+	}
 	return publish(part.Name(), path)
+}
+
+// StateBackup is set in a copy that Backup made. Drafts may have left since it was made.
+const StateBackup = "backup"
+
+// markAsBackup leaves a copy in an older format as it is, for the Nightjar that wrote it.
+func markAsBackup(path string) error {
+	db := connect(path, "_sync=OFF") // publish syncs it
+	var version int
+	err := db.QueryRow("PRAGMA user_version").Scan(&version)
+	if err == nil && version == currentVersion() {
+		_, err = db.Exec(setState, StateBackup, "1")
+	}
+	return errors.Join(err, db.Close())
 }

@@ -6,23 +6,25 @@ import (
 	"github.com/nightjar-cron/nightjar/jobs"
 )
 
-// Batch is what a run's items share, and the tally of how they ended.
+// Batch is what a run's items share, and the count of how they ended.
 type Batch struct {
-	Context     string // joins each item's prompt
-	Faults      string // input files that could not be read
-	Lanes       int    // items at a time
-	Room        int    // items that may still start
+	Context string // joins each item's prompt
+	Faults  string // the sources that could not be read, a line each
+	Lanes   int    // items at a time
+	Room    int    // items that may still start
+
 	Flagged     int
 	Verified    int
-	Held        int
-	Finding     string
+	Held        int            // items whose review failed or blocked
+	Finding     string         // of the first flagged item
 	FailStatus  jobs.RunStatus // how the items failed, if all in one way
-	NeedsPerson bool           // it stopped for a cause that another try would meet again
 	FailReason  string         // of the first that did
+	NeedsPerson bool           // it stopped for a cause that another try would meet again
 }
 
 // Batch returns the batch of a run that is working through its items.
-func (r *Reader) Batch(run string) (b Batch) {
+func (r *Reader) Batch(run string) Batch {
+	var b Batch
 	r.one("SELECT context, faults, lanes, room, flagged, verified, held, finding, fail_status, fail_reason, needs_person FROM batches WHERE run = ?", []any{run},
 		&b.Context, &b.Faults, &b.Lanes, &b.Room, &b.Flagged, &b.Verified, &b.Held, &b.Finding, (*string)(&b.FailStatus), &b.FailReason, &b.NeedsPerson)
 	return b
@@ -32,49 +34,57 @@ func (r *Reader) Batch(run string) (b Batch) {
 // have attempts left. A shared run then has no owner: each item has its own.
 // fresh and known count the rows that were read.
 func (tx *Tx) OpenBatch(run Run, b Batch, fresh, known int) (Run, bool) {
-	if run.Shared {
-		run.Owner = ""
+	run, ok := tx.change(run, "stage = 'items', owner = CASE WHEN shared = 1 THEN '' ELSE owner END")
+	if !ok {
+		return run, false
 	}
-	run, ok := tx.change(run, "stage = 'items', owner = ?", run.Owner)
-	if ok {
-		tx.exec("INSERT INTO batches (run, context, faults, lanes, room) VALUES (?, ?, ?, ?, ?)", run.ID, b.Context, b.Faults, b.Lanes, b.Room)
-		tx.exec("UPDATE items SET due = 1 WHERE job = ? AND status = 'failed' AND failures < ?", run.Job, jobs.ItemAttempts)
-		// A known row whose item still waits is work, not a duplicate.
-		carried := max(tx.count("SELECT COUNT(*) FROM items WHERE job = ? AND due = 1", run.Job)-fresh, 0)
-		tx.exec("UPDATE runs SET duplicate = ? WHERE id = ?", max(known-carried, 0), run.ID)
-		tx.exec("UPDATE jobs SET resume = 0, resume_context = '' WHERE name = ?", run.Job)
+	tx.exec("INSERT INTO batches (run, context, faults, lanes, room) VALUES (?, ?, ?, ?, ?)", run.ID, b.Context, b.Faults, b.Lanes, b.Room)
+	if run.Trigger == TriggerRedo {
+		return run, true
 	}
-	return run, ok
+	tx.exec("UPDATE items SET due = 1 WHERE job = ? AND status = 'failed' AND failures < ?", run.Job, jobs.ItemAttempts)
+	tx.exec("UPDATE jobs SET resume = 0, last_context = ? WHERE name = ?", b.Context, run.Job)
+
+	// A known row whose item still waits is work, not a duplicate.
+	carried := max(tx.count("SELECT COUNT(*) FROM items WHERE job = ? AND due = 1", run.Job)-fresh, 0)
+	tx.exec("UPDATE runs SET duplicate = ? WHERE id = ?", max(known-carried, 0), run.ID)
+	return run, true
 }
 
-// Turn is what a lane does next: an item, the closing of the run, or nothing.
-type Turn struct {
+// Claim is what a lane does next: an item, the closing of the run, or nothing.
+type Claim struct {
 	Item  *Item
 	Close *Run
 }
 
 // NextItem claims a run's next item. When none is left to start and none is in
 // flight, exactly one caller is told to close the run.
-func (tx *Tx) NextItem(runID string) Turn {
-	var job, stop string
+func (tx *Tx) NextItem(runID string) Claim {
+	var job, trigger, stop string
 	var lanes, room, active int
-	if !tx.one(`SELECT r.job, r.stop, b.lanes, b.room, b.active FROM runs r JOIN batches b ON b.run = r.id WHERE r.id = ? AND r.stage = 'items'`,
-		[]any{runID}, &job, &stop, &lanes, &room, &active) {
-		return Turn{}
+	const query = "SELECT r.job, r.cause, r.stop, b.lanes, b.room, b.active FROM runs r JOIN batches b ON b.run = r.id WHERE r.id = ? AND r.stage = 'items'"
+	if !tx.one(query, []any{runID}, &job, &trigger, &stop, &lanes, &room, &active) {
+		return Claim{}
 	}
+
 	if stop == "" && room > 0 && active < lanes {
-		if item, ok := first(list(&tx.Reader, scanItem, `UPDATE items SET due = 0, owner = ?, run = ?, attempt = attempt + 1
-			WHERE seq = (SELECT seq FROM items WHERE job = ? AND due = 1 ORDER BY outages, seq LIMIT 1) RETURNING `+itemColumns, tx.l.self, runID, job)); ok {
+		// A contact's items go one after the other, so that each sees what the last one drafted.
+		item, found := first(list(&tx.Reader, scanItem, `UPDATE items SET due = 0, owner = ?, run = ?, attempt = attempt + 1 WHERE seq = (
+			SELECT seq FROM items i WHERE job = ? AND due = 1 AND (? = 0 OR redo <> '')
+			AND (contact = '' OR contact NOT IN (SELECT contact FROM items WHERE owner <> '' AND run = ?))
+			ORDER BY outages, seq LIMIT 1) RETURNING `+itemColumns, tx.l.self, runID, job, trigger == TriggerRedo, runID))
+		if found {
 			tx.exec("UPDATE batches SET room = room - 1, active = active + 1 WHERE run = ?", runID)
-			return Turn{Item: &item}
+			return Claim{Item: &item}
 		}
 	}
 	if active > 0 {
-		return Turn{}
+		return Claim{}
 	}
+
 	run, _ := tx.Run(runID)
 	run, _ = tx.change(run, "stage = 'closing', owner = ?, fence = fence + 1", tx.l.self)
-	return Turn{Close: &run}
+	return Claim{Close: &run}
 }
 
 // ItemEnding is how an item's conversation ended.
@@ -85,27 +95,35 @@ type ItemEnding struct {
 	Verified bool
 	Held     bool // its review failed or blocked
 	Outage   bool // the provider was away, which uses up no attempt
-	Watched  bool // the job has `watch`, so another version may wait
+}
+
+// ItemStatus is the status that the ending gives its item.
+func (e ItemEnding) ItemStatus() jobs.ItemStatus {
+	switch e.Status {
+	case jobs.OK, jobs.Flagged:
+		return jobs.ItemDone
+	case jobs.Skipped:
+		return jobs.ItemSkipped
+	}
+	return jobs.ItemFailed
 }
 
 // EndItem commits an item's ending. It returns false if the item was taken from its caller.
 func (tx *Tx) EndItem(it Item, e ItemEnding) bool {
-	status, counter := jobs.ItemFailed, "failed"
-	switch e.Status {
-	case jobs.OK, jobs.Flagged:
-		status, counter = jobs.ItemDone, "done"
-	case jobs.Skipped:
-		status, counter = jobs.ItemSkipped, "skipped"
-	default:
-		if !e.Outage {
-			it.Attempts++
-		}
+	status := e.ItemStatus()
+	if status == jobs.ItemFailed && !e.Outage {
+		it.Attempts++
 	}
 	result := cmp.Or(string(e.Result), string(it.Result))
-	if tx.exec("UPDATE items SET status = ?, reason = ?, result = ?, failures = ?, outages = (outages + 1) * ?, owner = '' WHERE seq = ? AND attempt = ? AND owner <> ''",
-		string(status), e.Reason, result, it.Attempts, e.Outage, it.Seq, it.Attempt) == 0 {
+	changed := tx.exec(`UPDATE items SET status = ?, reason = ?, result = ?, failures = ?, owner = '',
+		outages = CASE WHEN ? = 1 THEN outages + 1 ELSE 0 END, redo = CASE WHEN ? = 1 THEN redo ELSE '' END
+		WHERE seq = ? AND attempt = ? AND owner <> ''`,
+		string(status), e.Reason, result, it.Attempts, e.Outage, status == jobs.ItemFailed, it.Seq, it.Attempt)
+	if changed == 0 {
 		return false
 	}
+
+	counter := string(status) // a run has a column for each
 	tx.exec("UPDATE runs SET "+counter+" = "+counter+" + 1 WHERE id = ?", it.Run)
 	tx.exec("UPDATE batches SET active = active - 1, flagged = flagged + ?, verified = verified + ?, held = held + ? WHERE run = ?",
 		e.Status == jobs.Flagged, e.Verified && status == jobs.ItemDone, e.Held, it.Run)
@@ -118,12 +136,6 @@ func (tx *Tx) EndItem(it Item, e ItemEnding) bool {
 	}
 	if len(e.Result) > 0 {
 		tx.exec("UPDATE jobs SET table_stale = 1 WHERE name = ? AND table_stale = 0", it.Job)
-	}
-	if status == jobs.ItemDone && it.Attempt > 1 {
-		tx.exec("UPDATE drafts SET status = 'expired', reason = 'its item was done again' WHERE job = ? AND item = ? AND status = 'held'", it.Job, it.Key)
-	}
-	if e.Watched && (status != jobs.ItemFailed || it.Attempts >= jobs.ItemAttempts) {
-		tx.advance(it.Job, it.Key)
 	}
 	return true
 }
@@ -140,7 +152,8 @@ func (tx *Tx) AddResult(run Run, result []byte) {
 func (r *Reader) Left(run Run) int {
 	var room, active int
 	r.one("SELECT room, active FROM batches WHERE run = ?", []any{run.ID}, &room, &active)
-	return active + r.count("SELECT COUNT(*) FROM (SELECT 1 FROM items WHERE job = ? AND due = 1 LIMIT ?) AS due", run.Job, room)
+	return active + r.count("SELECT COUNT(*) FROM (SELECT 1 FROM items WHERE job = ? AND due = 1 AND (? = 0 OR redo <> '') LIMIT ?) AS due",
+		run.Job, run.Trigger == TriggerRedo, room)
 }
 
 // ReleaseItem hands an item back without using up an attempt.
@@ -155,9 +168,4 @@ func (tx *Tx) ReleaseItem(it Item) bool {
 // NeedsPerson records that a batch stopped for a cause that only a person can mend.
 func (tx *Tx) NeedsPerson(run string) {
 	tx.exec("UPDATE batches SET needs_person = 1 WHERE run = ?", run)
-}
-
-// Parked counts a job's items that are out of attempts.
-func (r *Reader) Parked(job string) int {
-	return r.count("SELECT COUNT(*) FROM items WHERE job = ? AND status = 'failed' AND failures >= ?", job, jobs.ItemAttempts)
 }

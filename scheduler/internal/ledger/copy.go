@@ -130,7 +130,8 @@ func copyTables(ctx context.Context, source *sql.Tx, target pgx.Tx) (tables []Co
 }
 
 func copyTable(ctx context.Context, source *sql.Tx, target pgx.Tx, name string) (Copied, error) {
-	table, quoted := Copied{Table: name}, pgx.Identifier{name}.Sanitize()
+	table := Copied{Table: name}
+	quoted := pgx.Identifier{name}.Sanitize()
 	rows, err := source.QueryContext(ctx, "SELECT * FROM "+quoted)
 	if err != nil {
 		return table, err
@@ -141,23 +142,27 @@ func copyTable(ctx context.Context, source *sql.Tx, target pgx.Tx, name string) 
 		return table, err
 	}
 	var sent, stored digest
-	row, into := make([]any, len(columns)), make([]any, len(columns))
+	row := make([]any, len(columns))
+	into := make([]any, len(columns))
 	for i := range row {
 		into[i] = &row[i]
 	}
-	if table.Rows, err = target.CopyFrom(ctx, pgx.Identifier{name}, columns, pgx.CopyFromFunc(func() ([]any, error) {
+	nextRow := func() ([]any, error) {
 		if !rows.Next() {
 			return nil, rows.Err()
 		}
 		err := rows.Scan(into...)
 		for i, value := range row {
 			if text, ok := value.(string); ok && storable(text) != text {
-				row[i], table.Mended = storable(text), table.Mended+1
+				row[i] = storable(text)
+				table.Mended++
 			}
 		}
 		sent.add(row)
 		return row, err
-	})); err != nil {
+	}
+	table.Rows, err = target.CopyFrom(ctx, pgx.Identifier{name}, columns, pgx.CopyFromFunc(nextRow))
+	if err != nil {
 		return table, err
 	}
 

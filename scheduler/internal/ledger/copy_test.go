@@ -17,13 +17,17 @@ func used(t *testing.T) (home string, content []any) {
 	it := *o.next(run).Item
 	o.write(func(tx *Tx) {
 		tx.EndItem(it, ItemEnding{Status: jobs.OK, Result: []byte(`{"name":"Zoë"}`)})
-		tx.AddItem("job", jobs.Input{Watch: []string{"text"}}, Found{Key: "1", Input: Input{Fields: map[string]string{"text": "new"}}})
-		tx.AddDraft(draft("d", jobs.DraftHeld))
+		tx.QueueVersion("job", "1", "v2", Version{Input: Input{Fields: map[string]string{"text": "new"}}})
+		tx.KeepEarlierInput(it)
+		tx.AddSuppression(Suppression{Address: "example.com"})
+		tx.AddNotice(Notice{Job: "job", Kind: NoticeSuppressed})
+		tx.SetState("name", "value")
+		store(tx, draft("d", jobs.DraftHeld))
 		tx.AddStep(jobs.Step{Run: run.ID, At: tx.Now, Kind: "note", Text: "tab\t, line\n, slash \\N"})
 		tx.AddRun(NewRun{Job: "job", Trigger: "schedule", Status: jobs.Skipped, Slot: true, ScheduledAt: time.Unix(60, 0)})
-		tx.Charge(Request{Job: "job", Run: run.ID, Day: "today", Input: 1, USD: 0.1 + 1e-17})
-		tx.Hold("hold", "job", run.ID, Cost{1, 2})
-		tx.SetFile("job", File{Path: "a.csv", Stamp: "stamp", Items: 3})
+		tx.Charge(Charge{Job: "job", Run: run.ID, Day: "today", Input: 1, USD: 0.1 + 1e-17})
+		tx.Reserve("hold", "job", run.ID, Cost{1, 2})
+		tx.SetCursor("job", Cursor{Source: "a.csv", Mark: "stamp", Items: 3})
 		tx.OpenAlert("job", "run", "exit 1")
 		tx.Succeeded("job", "a NUL: \x00")
 	})
@@ -32,7 +36,7 @@ func used(t *testing.T) (home string, content []any) {
 }
 
 func everything(r *Reader) []any {
-	return []any{r.Jobs(), r.Runs(RunQuery{}), slices.Collect(r.Items(ItemQuery{})), r.Drafts(DraftQuery{}), r.Steps(StepQuery{}), r.Files("job"), r.SpendByJob()}
+	return []any{r.Jobs(), r.Runs(RunQuery{}), slices.Collect(r.Items(ItemQuery{})), r.Drafts(DraftQuery{}), r.Steps(StepQuery{}), r.Cursors("job"), r.SpendByJob()}
 }
 
 func TestACopyIsWholeAndGoesOn(t *testing.T) {
@@ -41,7 +45,8 @@ func TestACopyIsWholeAndGoesOn(t *testing.T) {
 	home, before := used(t)
 	tables, err := Copy(t.Context(), home, url)
 	check(t, err)
-	equal(t, "tables", fmt.Sprint(tables), "[{alerts 1 0} {batches 1 0} {drafts 1 0} {files 1 0} {holds 1 0} {items 3 0} {jobs 1 1} {runs 2 0} {spend 1 0} {steps 1 0} {versions 2 0}]")
+	equal(t, "tables", fmt.Sprint(tables), "[{alerts 1 0} {batches 1 0} {channels 1 0} {cursors 1 0} {draft_events 1 0} {drafts 1 0} {earlier_inputs 1 0} "+
+		"{holds 1 0} {items 3 0} {jobs 1 1} {notices 1 0} {runs 2 0} {spend 1 0} {state 1 0} {steps 1 0} {suppressed 1 0} {versions 1 0}]")
 	o := join(t, Config{Home: home, URL: url})
 	if after := read(o, everything); !reflect.DeepEqual(before, after) {
 		t.Errorf("before: %+v\nafter: %+v", before, after)

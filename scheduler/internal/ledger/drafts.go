@@ -2,150 +2,190 @@ package ledger
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/nightjar-cron/nightjar/jobs"
 )
 
-const draftColumns = "id, kind, job, run, item, channel, recipient, subject, message, data, in_reply_to, finding, status, reason, created_at, expires_at, attempts, untraced"
+// This file only stores drafts. The package outbox decides every change to one.
 
-const (
-	expiredReason = "nobody decided in time"
-	diedSending   = "Nightjar stopped while sending it"
-)
+// Draft is a draft's record, with what the outbox needs to know.
+type Draft struct {
+	jobs.Draft
+	Seq      int64
+	Owner    string    // the process that made the latest try
+	RetryAt  time.Time // when a try that failed is repeated
+	Doubtful bool      // some try may have arrived
+	Entry    int       // the entry of result.send that made it, from 1
+	Facts    Facts     // as they stood when it was approved, or else written
 
-// scanDraft shows a held draft as expired from the moment it is, without a write.
-func scanDraft(scan func(...any)) (d jobs.Draft) {
-	var data, untraced []byte
-	var created, expires int64
-	scan(&d.ID, &d.Kind, &d.Job, &d.Run, &d.Item, &d.Channel, &d.To, &d.Subject, &d.Message, &data, &d.InReplyTo, &d.Finding,
-		(*string)(&d.Status), &d.Reason, &created, &expires, &d.Attempts, &untraced)
-	_ = json.Unmarshal(untraced, &d.Untraced) // we wrote it
+	RemindAfter time.Duration // zero if no reminder follows it
+	RemindAt    time.Time     // set from its sending until a reminder or a reply
+}
+
+// DueAt is the earliest time that the draft itself allows for its next try.
+func (d Draft) DueAt() time.Time {
+	if d.SendAt != nil && d.SendAt.After(d.RetryAt) {
+		return *d.SendAt
+	}
+	return d.RetryAt
+}
+
+const draftColumns = `seq, id, kind, job, run, item, channel, recipient, subject, message, data, in_reply_to, thread, finding,
+	status, reason, created_at, expires_at, attempts, untraced, send_at, sent_at, receipt, owner, retry_at, doubtful,
+	entry, replaces, replaced_by, item_revision, contact_revision, reminder, remind_after, remind_at, replied_at`
+
+func scanDraft(scan func(...any)) Draft {
+	var d Draft
+	var data, thread, untraced []byte
+	var created, expires, send, sent, retry, remind, replied int64
+	scan(&d.Seq, &d.ID, &d.Kind, &d.Job, &d.Run, &d.Item, &d.Channel, &d.To, &d.Subject, &d.Message, &data, &d.InReplyTo, &thread, &d.Finding,
+		(*string)(&d.Status), &d.Reason, &created, &expires, &d.Attempts, &untraced, &send, &sent, &d.Receipt, &d.Owner, &retry, &d.Doubtful,
+		&d.Entry, &d.Replaces, &d.ReplacedBy, &d.Facts.Item, &d.Facts.Contact, &d.Reminder, (*int64)(&d.RemindAfter), &remind, &replied)
+
 	if len(data) > 0 {
 		d.Data = data
 	}
-	d.CreatedAt, d.ExpiresAt = fromMicros(created), fromMicros(expires)
-	if d.Status == jobs.DraftHeld && time.Now().After(d.ExpiresAt) {
-		d.Status, d.Reason = jobs.DraftExpired, expiredReason
-	}
+	_ = json.Unmarshal(thread, &d.References) // we wrote both
+	_ = json.Unmarshal(untraced, &d.Untraced)
+	d.CreatedAt = fromMicros(created)
+	d.ExpiresAt = fromMicros(expires)
+	d.SendAt = optional(send)
+	d.SentAt = optional(sent)
+	d.RepliedAt = optional(replied)
+	d.RetryAt = fromMicros(retry)
+	d.RemindAt = fromMicros(remind)
 	return d
 }
 
 // DraftQuery picks drafts, oldest first.
 type DraftQuery struct {
 	Job, Run, Item string
-	Prefix         string // of the id
-	Status         []jobs.DraftStatus
-	After          string // the id of the last draft seen, for paging
+	Contact        string // of its item, with Job
+	Channel        string
+	Prefix         string             // of the id
+	Status         []jobs.DraftStatus // a held draft counts as expired from the moment it is overdue
+	After          string             // the id of the last draft seen, for paging
 	Limit          int
 }
 
-// Drafts lists the drafts that a query picks.
-func (r *Reader) Drafts(q DraftQuery) []jobs.Draft {
+// Drafts lists the drafts that a query picks, as they are stored.
+func (r *Reader) Drafts(q DraftQuery) []Draft {
 	var f filter
 	f.prefix(q.Prefix)
 	f.when(q.Job != "", "job = ?", q.Job)
 	f.when(q.Run != "", "run = ?", q.Run)
 	f.when(q.Item != "", "item = ?", q.Item)
+	f.when(q.Contact != "", "item IN (SELECT key FROM items WHERE job = ? AND contact <> '' AND contact = ?)", q.Job, q.Contact)
+	f.when(q.Channel != "", "channel = ?", q.Channel)
 	f.when(q.After != "", "seq > (SELECT seq FROM drafts WHERE id = ?)", q.After)
-	stored := q.Status
-	for _, status := range q.Status {
-		if status == jobs.DraftExpired {
-			stored = append(stored[:len(stored):len(stored)], jobs.DraftHeld)
-		}
+
+	held := slices.Contains(q.Status, jobs.DraftHeld)
+	expired := slices.Contains(q.Status, jobs.DraftExpired)
+	if expired {
+		q.Status = append(slices.Clip(q.Status), jobs.DraftHeld)
 	}
-	oneOf(&f, "status", stored)
-	if len(q.Status) > 0 {
-		shown := filter{}
-		oneOf(&shown, "CASE WHEN status = 'held' AND expires_at < ? THEN 'expired' ELSE status END", q.Status)
-		f.when(true, shown.conditions[0], append([]any{time.Now()}, shown.args...)...)
+	status := "status"
+	if q.Item != "" || q.Contact != "" {
+		status = "status || ''" // keeps the planner on the index of items, which picks far fewer rows
 	}
+	oneOf(&f, status, q.Status)
+	f.when(held && !expired, "(status <> 'held' OR expires_at >= ?)", r.Now)
+	f.when(expired && !held, "(status <> 'held' OR expires_at < ?)", r.Now)
+
 	query := "SELECT " + draftColumns + " FROM drafts" + f.sql("seq", q.Limit)
 	return list(r, scanDraft, query, f.args...)
 }
 
-// ShownDrafts is Drafts, with those that a dead process was sending as the
-// unknown that the next writer will make them.
-func (r *Reader) ShownDrafts(q DraftQuery) []jobs.Draft {
-	drafts := r.Drafts(q)
-	for i, d := range drafts {
-		var owner string
-		if d.Status == jobs.DraftSending && r.one("SELECT owner FROM drafts WHERE id = ? AND status = 'sending'", []any{d.ID}, &owner) && !r.l.backend.alive(r, owner) {
-			drafts[i].Status, drafts[i].Reason = jobs.DraftUnknown, diedSending
-		}
-	}
-	return drafts
-}
-
 // Draft returns the draft with this id.
-func (r *Reader) Draft(id string) (jobs.Draft, bool) {
+func (r *Reader) Draft(id string) (Draft, bool) {
 	return first(list(r, scanDraft, "SELECT "+draftColumns+" FROM drafts WHERE id = ?", id))
 }
 
-// AddDraft puts a draft into the outbox.
-func (tx *Tx) AddDraft(d jobs.Draft) {
-	tx.exec("INSERT INTO drafts ("+draftColumns+") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?)",
-		d.ID, d.Kind, d.Job, d.Run, d.Item, d.Channel, d.To, d.Subject, d.Message, string(d.Data), d.InReplyTo, d.Finding,
-		string(d.Status), d.Reason, d.CreatedAt, d.ExpiresAt, jsonList(d.Untraced))
+// OverdueDrafts lists held drafts that are past their expiry.
+func (r *Reader) OverdueDrafts(limit int) []Draft {
+	return list(r, scanDraft, "SELECT "+draftColumns+" FROM drafts WHERE status = 'held' AND expires_at < ? LIMIT ?", r.Now, limit)
+}
+
+// DueReminders lists a job's sent drafts whose time for a reminder has come.
+func (r *Reader) DueReminders(job string) []Draft {
+	return list(r, scanDraft, "SELECT "+draftColumns+" FROM drafts WHERE job = ? AND remind_at > 0 AND remind_at <= ? ORDER BY remind_at", job, r.Now)
+}
+
+// HasDrafts reports whether a job has ever had a draft for an item.
+func (r *Reader) HasDrafts(job string) bool {
+	return r.exists("SELECT 1 FROM drafts WHERE job = ? AND item > ''", job)
+}
+
+// DraftCounts counts the drafts that are held, approved, failed or unknown, by job and status.
+func (r *Reader) DraftCounts() []Count {
+	return list(r, scanCount, `SELECT job, status, COUNT(*) FROM drafts WHERE status IN ('held', 'approved', 'failed', 'unknown')
+		AND (status <> 'held' OR expires_at >= ?) GROUP BY 2, 1`, r.Now)
+}
+
+// UndecidedCounts counts, by job, the drafts that expired since a time because nobody decided.
+func (r *Reader) UndecidedCounts(since time.Time, reason string) []Count {
+	return list(r, scanCount, `SELECT job, 'expired', COUNT(*) FROM drafts WHERE status IN ('held', 'expired') AND (status = 'held' OR reason = ?)
+		AND expires_at >= ? AND expires_at < ? GROUP BY job`, reason, since, r.Now)
+}
+
+// AddDraft stores what never changes about a new draft. UpdateDraft stores the rest.
+func (tx *Tx) AddDraft(d Draft) {
+	tx.exec(`INSERT INTO drafts (id, kind, job, run, item, channel, in_reply_to, thread, finding, created_at, entry, replaces, reminder, remind_after,
+		recipient, subject, message, data, status, reason, expires_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, '', '', '', '', '', '', 0)`,
+		d.ID, d.Kind, d.Job, d.Run, d.Item, d.Channel, d.InReplyTo, jsonList(d.References), d.Finding, d.CreatedAt, d.Entry, d.Replaces, d.Reminder, int64(d.RemindAfter))
+	tx.exec("INSERT INTO channels (name) VALUES (?) ON CONFLICT DO NOTHING", d.Channel)
 	if d.Kind == jobs.KindMessage || d.Kind == jobs.KindCall {
 		tx.exec("UPDATE runs SET drafts = drafts + 1 WHERE id = ?", d.Run)
 	}
-	tx.wake = tx.wake || d.Status == jobs.DraftApproved
 }
 
-// Decide records a person's decision on a draft, and gives it fresh attempts.
-func (tx *Tx) Decide(id string, status jobs.DraftStatus, reason string) {
-	tx.exec("UPDATE drafts SET status = ?, reason = ?, attempts = 0, next_at = 0, owner = '' WHERE id = ?", string(status), reason, id)
-	tx.wake = tx.wake || status == jobs.DraftApproved
-}
-
-// EditDraft replaces a draft's content. It is then held, whatever it was.
-func (tx *Tx) EditDraft(d jobs.Draft) {
-	tx.exec("UPDATE drafts SET recipient = ?, subject = ?, message = ?, data = ?, expires_at = ?, untraced = ?, status = 'held', reason = '' WHERE id = ?",
-		d.To, d.Subject, d.Message, string(d.Data), d.ExpiresAt, jsonList(d.Untraced), d.ID)
-}
-
-// Waiting returns, for each channel with approved drafts, when the first may go.
-func (r *Reader) Waiting() map[string]time.Time {
-	waiting := map[string]time.Time{}
-	r.each("SELECT channel, MIN(next_at) FROM drafts WHERE status = 'approved' GROUP BY channel", nil, func(scan func(...any)) bool {
-		var channel string
-		var next int64
-		scan(&channel, &next)
-		waiting[channel] = fromMicros(next)
-		return true
-	})
-	return waiting
-}
-
-// ClaimDraft marks a channel's next approved draft as being sent by this process.
-// With a rate (count above 0), a channel that has had its share makes its drafts wait.
-func (tx *Tx) ClaimDraft(channel string, count int, window time.Duration) (jobs.Draft, bool) {
-	var tried int64
-	if count > 0 && tx.one("SELECT tried_at FROM drafts WHERE channel = ? AND tried_at > 0 AND tried_at > ? ORDER BY tried_at DESC LIMIT 1 OFFSET ?",
-		[]any{channel, tx.Now.Add(-window), count - 1}, &tried) {
-		// No longer than a minute, since the operator may raise the rate.
-		tx.Postpone(channel, tx.Now.Add(min(fromMicros(tried).Add(window).Sub(tx.Now), time.Minute)))
-		return jobs.Draft{}, false
-	}
-	return first(list(&tx.Reader, scanDraft, `UPDATE drafts SET status = 'sending', owner = ?, attempts = attempts + 1, tried_at = ?
-		WHERE seq = (SELECT seq FROM drafts WHERE status = 'approved' AND channel = ? AND next_at <= ? ORDER BY next_at, seq LIMIT 1) RETURNING `+draftColumns,
-		tx.l.self, tx.Now, channel, tx.Now))
-}
-
-// Postpone makes all of a channel's approved drafts wait.
-func (tx *Tx) Postpone(channel string, until time.Time) {
-	tx.exec("UPDATE drafts SET next_at = ? WHERE status = 'approved' AND channel = ? AND next_at < ?", until, channel, until)
-}
-
-// EndSend records how a try ended; a draft that stays approved goes again at next.
-// Only news that it was sent may still correct an `unknown`.
-func (tx *Tx) EndSend(id string, status jobs.DraftStatus, reason string, next time.Time) bool {
-	return tx.exec("UPDATE drafts SET status = ?, reason = ?, next_at = ? WHERE id = ? AND owner = ? AND (status = 'sending' OR status = 'unknown' AND ? = 1)",
-		string(status), reason, next, id, tx.l.self, status == jobs.DraftSent) > 0
+// UpdateDraft stores all that can change about a draft.
+func (tx *Tx) UpdateDraft(d Draft) {
+	tx.exec(`UPDATE drafts SET recipient = ?, subject = ?, message = ?, data = ?, untraced = ?, status = ?, reason = ?, expires_at = ?,
+		attempts = ?, send_at = ?, sent_at = ?, receipt = ?, owner = ?, retry_at = ?, due_at = ?, queue = ?, doubtful = ?,
+		replaced_by = ?, item_revision = ?, contact_revision = ?, remind_at = ?, replied_at = ? WHERE id = ?`,
+		d.To, d.Subject, d.Message, string(d.Data), jsonList(d.Untraced), string(d.Status), d.Reason, d.ExpiresAt,
+		d.Attempts, d.SendAt, d.SentAt, d.Receipt, d.Owner, d.RetryAt, d.DueAt(), int(d.Queue()), d.Doubtful,
+		d.ReplacedBy, d.Facts.Item, d.Facts.Contact, d.RemindAt, d.RepliedAt, d.ID)
 }
 
 func jsonList(texts []string) string {
 	encoded, _ := json.Marshal(append([]string{}, texts...)) // only strings
 	return string(encoded)
+}
+
+// AddDraftEvent appends to a draft's history.
+func (tx *Tx) AddDraftEvent(d Draft, e jobs.DraftEvent) {
+	var previous []byte
+	if e.Before != nil {
+		previous, _ = json.Marshal(e.Before) // strings, and data that is valid JSON
+	}
+	tx.exec("INSERT INTO draft_events (draft, channel, at, action, actor, note, previous) VALUES (?, ?, ?, ?, ?, ?, ?)",
+		d.ID, d.Channel, e.At, e.Action, e.By, e.Note, string(previous))
+}
+
+// DraftHistories returns the events of each of the drafts, oldest first, by id.
+func (r *Reader) DraftHistories(ids []string) map[string][]jobs.DraftEvent {
+	histories := map[string][]jobs.DraftEvent{}
+	for part := range slices.Chunk(ids, keysPerQuery) {
+		var f filter
+		oneOf(&f, "draft", part)
+		r.each("SELECT draft, at, action, actor, note, previous FROM draft_events"+f.sql("draft, seq", 0), f.args, func(scan func(...any)) bool {
+			var e jobs.DraftEvent
+			var id string
+			var at int64
+			var previous []byte
+			scan(&id, &at, &e.Action, &e.By, &e.Note, &previous)
+
+			e.At = fromMicros(at)
+			if len(previous) > 0 {
+				_ = json.Unmarshal(previous, &e.Before) // we wrote it
+			}
+			histories[id] = append(histories[id], e)
+			return true
+		})
+	}
+	return histories
 }

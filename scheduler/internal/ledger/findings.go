@@ -45,11 +45,15 @@ func (r *Reader) Findings(q FindingQuery) []jobs.Step {
 // databases share no JSON function, and their LIKE differs on case. The text cannot
 // match inside a JSON string, where quotes are escaped.
 func (f *filter) member(name string, values ...string) {
-	condition, args := "", []any(nil)
+	var condition string
+	var args []any
 	for _, value := range values {
-		if quoted, _ := json.Marshal(value); value != "" { // a string always encodes
-			condition, args = condition+" OR REPLACE(data, ?, '') <> data", append(args, `"`+name+`":`+string(quoted))
+		if value == "" {
+			continue
 		}
+		quoted, _ := json.Marshal(value) // a string always encodes
+		condition += " OR REPLACE(data, ?, '') <> data"
+		args = append(args, `"`+name+`":`+string(quoted))
 	}
 	f.when(len(args) > 0, "(1 = 0"+condition+")", args...)
 }

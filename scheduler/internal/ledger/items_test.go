@@ -17,10 +17,10 @@ func TestEachItemIsClaimedOnceAndOneOwnerCloses(t *testing.T) {
 		run := first.batch(total, lanes)
 		var claims, closers atomic.Int32
 		race(t, cfg, func(o *owner) {
-			for turn := o.next(run); turn != (Turn{}); turn = o.next(run) {
-				if turn.Close != nil {
+			for claim := o.next(run); claim != (Claim{}); claim = o.next(run) {
+				if claim.Close != nil {
 					closers.Add(1)
-					equal(t, "done at the close", turn.Close.Items.Done, total)
+					equal(t, "done at the close", claim.Close.Items.Done, total)
 					continue
 				}
 				claims.Add(1)
@@ -28,7 +28,7 @@ func TestEachItemIsClaimedOnceAndOneOwnerCloses(t *testing.T) {
 					if active := tx.count("SELECT COUNT(*) FROM items WHERE owner <> ''"); active > lanes {
 						t.Errorf("%d items at once", active)
 					}
-					tx.EndItem(*turn.Item, ItemEnding{Status: jobs.OK})
+					tx.EndItem(*claim.Item, ItemEnding{Status: jobs.OK})
 				})
 			}
 		})
@@ -48,13 +48,13 @@ func TestAnItemCommitsWithItsDraftsOrNotAtAll(t *testing.T) {
 				for _, id := range ids {
 					d := draft(id, jobs.DraftHeld)
 					d.Run, d.Item = run.ID, it.Key
-					tx.AddDraft(d)
+					store(tx, d)
 				}
 				return nil
 			})
 		}
 		state := func() string {
-			drafts := read(o, func(r *Reader) []jobs.Draft { return r.Drafts(DraftQuery{}) })
+			drafts := read(o, func(r *Reader) []Draft { return r.Drafts(DraftQuery{}) })
 			return fmt.Sprintf("%s %s %d %d %d", o.item("0").Status, o.item("0").Result, len(drafts), o.run(run.ID).Items.Done, o.run(run.ID).Drafts)
 		}
 		if err := commit("same", "same"); err == nil || errors.Is(err, ErrUnavailable) {
@@ -92,12 +92,12 @@ func TestAFailingItemIsParkedUntilRetried(t *testing.T) {
 		o := join(t, cfg)
 		tries := func() (n int) {
 			run := o.batch(1, 1)
-			turn := o.next(run)
-			for ; turn.Item != nil; turn = o.next(run) {
+			claim := o.next(run)
+			for ; claim.Item != nil; claim = o.next(run) {
 				n++
-				o.write(func(tx *Tx) { tx.EndItem(*turn.Item, ItemEnding{Status: jobs.Failed, Reason: "no"}) })
+				o.write(func(tx *Tx) { tx.EndItem(*claim.Item, ItemEnding{Status: jobs.Failed, Reason: "no"}) })
 			}
-			o.write(func(tx *Tx) { tx.End(*turn.Close, Ending{Status: jobs.Failed}) })
+			o.write(func(tx *Tx) { tx.End(*claim.Close, Ending{Status: jobs.Failed}) })
 			return n
 		}
 		for range jobs.ItemAttempts {
@@ -107,7 +107,7 @@ func TestAFailingItemIsParkedUntilRetried(t *testing.T) {
 		equal(t, "parked", read(o, func(r *Reader) int { return len(slices.Collect(r.Items(ItemQuery{Job: "job", Parked: true}))) }), 1)
 		equal(t, "retried", in(o, func(tx *Tx) int { return tx.RetryItems("job", "") }), 1)
 		equal(t, "tries after that", tries(), 1)
-		equal(t, "skipped", in(o, func(tx *Tx) int { return tx.SkipItems("job", "0", "by hand") }), 1)
+		equal(t, "skipped", in(o, func(tx *Tx) int { return tx.SkipItems("job", "0") }), 1)
 		equal(t, "tries once skipped", tries(), 0)
 	})
 }
@@ -122,7 +122,7 @@ func TestAStoppedBatchStartsNoMore(t *testing.T) {
 			tx.Stop(run.ID, jobs.Canceled, "overrides")
 			tx.Stop(run.ID, jobs.Failed, "too late")
 		})
-		equal(t, "a turn while an item is in flight", o.next(run), Turn{})
+		equal(t, "a turn while an item is in flight", o.next(run), Claim{})
 		o.write(func(tx *Tx) { tx.EndItem(it, ItemEnding{Status: jobs.OK}) })
 		last := *o.next(run).Close
 		o.write(func(tx *Tx) { tx.End(last, Ending{Status: last.Stop}) })
@@ -131,22 +131,45 @@ func TestAStoppedBatchStartsNoMore(t *testing.T) {
 	})
 }
 
-func TestEachWatchedVersionIsDoneOnce(t *testing.T) {
+func TestAContactsItemsGoOneAtATime(t *testing.T) {
 	onBoth(t, func(t *testing.T, cfg Config) {
 		o := join(t, cfg)
-		var fresh []bool
-		for _, text := range []string{"first", "second", "first", "second"} {
-			fresh = append(fresh, in(o, func(tx *Tx) bool {
-				return tx.AddItem("job", jobs.Input{Watch: []string{"text"}}, Found{Key: "k", Input: Input{Fields: map[string]string{"text": text}}})
-			}))
+		o.write(func(tx *Tx) {
+			for _, key := range []string{"ann 1", "ann 2", "bob 1"} {
+				it := item(key)
+				it.Contact = key[:3]
+				tx.AddItem(it)
+			}
+		})
+		run := o.batch(0, 3)
+
+		first := *o.next(run).Item
+		equal(t, "the second claim", o.next(run).Item.Key, "bob 1")
+		equal(t, "a third, while ann's first is in flight", o.next(run), Claim{})
+		o.write(func(tx *Tx) { tx.EndItem(first, ItemEnding{Status: jobs.OK}) })
+		equal(t, "the claim after it", o.next(run).Item.Key, "ann 2")
+		equal(t, "ann's facts", read(o, func(r *Reader) Facts { return r.Facts("job", "ann 1") }), Facts{Item: 1, Contact: 2})
+	})
+}
+
+func TestSearchFindsValuesInAnyCase(t *testing.T) {
+	onBoth(t, func(t *testing.T, cfg Config) {
+		o := join(t, cfg)
+		o.write(func(tx *Tx) {
+			for key, company := range map[string]string{"a": "MÜLLER & Söhne", "b": "100% Juice", "c": `The "Q_" Hotel`} {
+				it := item(key)
+				it.Input.Fields = map[string]string{"company": company}
+				tx.AddItem(it)
+			}
+		})
+
+		for text, want := range map[string]string{"müller & SÖ": "a", "%": "b", `"q_"`: "c", "JUICE": "b", "company": "", "j_ice": ""} {
+			found := ""
+			for _, it := range read(o, func(r *Reader) []Item { return slices.Collect(r.Items(ItemQuery{Job: "job", Search: text})) }) {
+				found += it.Key
+			}
+			equal(t, "found by "+text, found, want)
 		}
-		var done []string
-		run := o.batch(0, 2)
-		for turn := o.next(run); turn.Item != nil; turn = o.next(run) {
-			done = append(done, turn.Item.Fields["text"])
-			o.write(func(tx *Tx) { tx.EndItem(*turn.Item, ItemEnding{Status: jobs.OK, Watched: true}) })
-		}
-		equal(t, "fresh and done", fmt.Sprint(fresh, done), "[true true false false] [first second]")
 	})
 }
 
@@ -159,7 +182,7 @@ func TestAnyKeyIsStoredAndKnownAgain(t *testing.T) {
 		}
 		for _, value := range []string{"who's ?", "$1", "Ünï 日本", "a\x00b", "c\xffd", long[:500], long, long + "x"} {
 			key := jobs.Input{Key: []string{"id"}}.KeyOf(map[string]string{"id": value})
-			add := func(tx *Tx) bool { return tx.AddItem("job", jobs.Input{}, Found{Key: key, Source: value}) }
+			add := func(tx *Tx) bool { return tx.AddItem(item(key)) }
 			if !in(o, add) || in(o, add) || o.item(key).Seq == 0 {
 				t.Errorf("the key %.20q", key)
 			}

@@ -21,7 +21,8 @@ const jobColumns = "SELECT name, schedule, handled_to, paused, last_ok, verifier
 func scanJob(scan func(...any)) (j JobState) {
 	var handled, ok int64
 	scan(&j.Name, &j.Schedule, &handled, &j.Paused, &ok, &j.Verifier, &j.VerifierModel)
-	j.HandledTo, j.LastOK = fromMicros(handled), fromMicros(ok)
+	j.HandledTo = fromMicros(handled)
+	j.LastOK = fromMicros(ok)
 	return j
 }
 
@@ -34,7 +35,7 @@ func (r *Reader) Job(name string) JobState {
 
 // HasJob reports whether the ledger has anything of a job.
 func (r *Reader) HasJob(name string) bool {
-	return r.count("SELECT COUNT(*) FROM (SELECT name FROM jobs WHERE name = ? UNION ALL SELECT job FROM runs WHERE job = ? LIMIT 1) AS known", name, name) > 0
+	return r.exists("SELECT name FROM jobs WHERE name = ? UNION ALL SELECT job FROM runs WHERE job = ?", name, name)
 }
 
 // Jobs returns the state of every job ever seen.
@@ -59,6 +60,15 @@ func (r *Reader) Unfinished() []string {
 
 // DaemonRunning reports whether a daemon is alive on this ledger.
 func (r *Reader) DaemonRunning() bool { return r.l.backend.daemonRunning(r) }
+
+// Empty reports whether nothing has ever run or been drafted.
+func (r *Reader) Empty() bool { return !r.exists("SELECT 1 FROM runs UNION ALL SELECT 1 FROM drafts") }
+
+// Alive reports whether the process that is an owner still lives.
+func (r *Reader) Alive(owner string) bool { return r.l.backend.alive(r, owner) }
+
+// Self is this process's name as an owner.
+func (r *Reader) Self() string { return r.l.self }
 
 // Daemon reports whether this process is a daemon.
 func (r *Reader) Daemon() bool { return r.l.daemon }
@@ -85,16 +95,9 @@ func (tx *Tx) Pause(job string, paused bool) { tx.setJob(job, "paused", paused) 
 // SetResume records whether an interrupted batch still has to be carried on.
 func (tx *Tx) SetResume(job string, resume bool) { tx.setJob(job, "resume", resume) }
 
-// KeepContext saves an interrupted batch's context for the run that carries it on.
-func (tx *Tx) KeepContext(run Run) {
-	if context := tx.Batch(run.ID).Context; context != "" {
-		tx.setJob(run.Job, "resume_context", context)
-	}
-}
-
-// KeptContext is the counterpart of KeepContext.
-func (r *Reader) KeptContext(job string) (context string) {
-	r.one("SELECT resume_context FROM jobs WHERE name = ?", []any{job}, &context)
+// LastContext is the context of a job's latest batch, for a run that does not start its script.
+func (r *Reader) LastContext(job string) (context string) {
+	r.one("SELECT last_context FROM jobs WHERE name = ?", []any{job}, &context)
 	return context
 }
 
@@ -106,7 +109,8 @@ func (tx *Tx) SetVerifier(job, state, model string) {
 
 // Succeeded records that a job ended ok, and its output if it said something.
 func (tx *Tx) Succeeded(job, output string) {
-	if tx.setJob(job, "last_ok", tx.Now); output != "" {
+	tx.setJob(job, "last_ok", tx.Now)
+	if output != "" {
 		tx.setJob(job, "last_output", output)
 	}
 }
@@ -123,14 +127,4 @@ func (r *Reader) Table(job string) (digests []string, stale bool) {
 func (tx *Tx) SetTable(job string, digests []string, stale bool) {
 	tx.setJob(job, "table_digests", strings.Join(digests, " "))
 	tx.setJob(job, "table_stale", stale)
-}
-
-// OpenAlert records a failure, and reports whether it is new since the last recovery.
-func (tx *Tx) OpenAlert(job, subject, signature string) bool {
-	return tx.exec("INSERT INTO alerts (job, subject, signature) VALUES (?, ?, ?) ON CONFLICT DO NOTHING", job, subject, signature) > 0
-}
-
-// CloseAlerts records a recovery, and reports whether a failure was open.
-func (tx *Tx) CloseAlerts(job, subject string) bool {
-	return tx.exec("DELETE FROM alerts WHERE job = ? AND subject = ?", job, subject) > 0
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 )
 
 // An owner in PostgreSQL lives while it holds its lease. The database's clock
@@ -30,7 +31,7 @@ var leaseStands = fmt.Sprintf("(lease_until > %s OR clock_timestamp() - pg_postm
 type lease struct {
 	end      context.CancelFunc
 	ended    sync.WaitGroup
-	ring     chan struct{}
+	toNotify chan struct{}                // a write has news for the other owners
 	renew    atomic.Pointer[func() error] // set once joined
 	steady   atomic.Int64                 // since when our own renewals have worked, in Unix nanoseconds
 	renewed  atomic.Int64
@@ -52,11 +53,12 @@ func (p *postgres) join(self string, daemon bool, wake func()) error {
 		return err
 	}
 	if !daemon {
-		p.steady.Store(0) // a command does not live long enough to wait out its doubt
+		p.steady.Store(0) // a command ends too soon to wait, so it trusts the leases that it finds
 	}
 	p.renew.Store(&renew)
 	ctx, end := context.WithCancel(context.Background())
-	p.end, p.ring = end, make(chan struct{}, 1)
+	p.end = end
+	p.toNotify = make(chan struct{}, 1)
 	p.ended.Go(func() { p.listen(ctx, self, wake) })
 	p.ended.Go(func() {
 		tick := time.NewTicker(renewEvery)
@@ -65,10 +67,10 @@ func (p *postgres) join(self string, daemon bool, wake func()) error {
 			select {
 			case <-tick.C:
 				p.l.report(renew())
-			case <-p.ring:
+			case <-p.toNotify:
 				p.notify(self)
 			case <-ctx.Done():
-				p.briefly("WITH gone AS (DELETE FROM owners WHERE id = $1) SELECT pg_notify($2, $1)", self, wakeChannel)
+				p.execBestEffort("WITH gone AS (DELETE FROM owners WHERE id = $1) SELECT pg_notify($2, $1)", self, wakeChannel)
 				return
 			}
 		}
@@ -87,7 +89,8 @@ func (p *postgres) renewal(self string, daemon bool, wake func()) func() error {
 		ctx, cancel := context.WithTimeout(context.Background(), leaseFor/2)
 		defer cancel()
 		var lapsed bool // another's lease has, so there is work to take over
-		err, files := sql.ErrNoRows, p.jobFiles.Load()
+		files := p.jobFiles.Load()
+		err := sql.ErrNoRows // leads to the full row, which new job files need
 		if files == published {
 			err = p.db.QueryRowContext(ctx, "UPDATE owners SET lease_until = "+nowMicros+" + $2 WHERE id = $1 RETURNING EXISTS (SELECT FROM owners WHERE lease_until < "+nowMicros+")",
 				self, leaseFor.Microseconds()).Scan(&lapsed)
@@ -99,25 +102,28 @@ func (p *postgres) renewal(self string, daemon bool, wake func()) func() error {
 		}
 		if err != nil {
 			if ctx.Err() != nil && since(&p.renewed) > leaseFor {
-				p.sockets.sever()
+				p.sockets.closeAll()
 			}
 			return p.explain(err)
 		}
-		gap, now := since(&p.renewed) > 2*renewEvery, time.Now().UnixNano()
+
+		gap := since(&p.renewed) > 2*renewEvery
+		now := time.Now().UnixNano()
 		if gap {
 			p.steady.Store(now)
 		}
 		p.renewed.Store(now)
-		if published = files; gap || lapsed { // in a gap we may have missed a call
+		published = files
+		if gap || lapsed { // in a gap we may have missed a notification
 			wake()
 		}
 		return nil
 	}
 }
 
-// freshen renews a lease that may have run out, as after a freeze. What we claimed
+// renewIfStale renews a lease that may have run out, as after a freeze. What we claimed
 // without one would be taken from us at once.
-func (p *postgres) freshen() error {
+func (p *postgres) renewIfStale() error {
 	if renew := p.renew.Load(); renew != nil && since(&p.renewed) > leaseFor-renewEvery {
 		return (*renew)()
 	}
@@ -126,18 +132,7 @@ func (p *postgres) freshen() error {
 
 func (p *postgres) listen(ctx context.Context, self string, wake func()) {
 	for ctx.Err() == nil {
-		conn, err := pgx.ConnectConfig(ctx, p.conn)
-		if err == nil {
-			_, err = conn.Exec(ctx, "LISTEN "+wakeChannel)
-			for wake(); err == nil; {
-				if note, fault := conn.WaitForNotification(ctx); fault != nil {
-					err = fault
-				} else if note.Payload != self {
-					wake()
-				}
-			}
-			_ = conn.Close(context.Background())
-		}
+		p.listenOnce(ctx, self, wake)
 		select {
 		case <-ctx.Done():
 		case <-time.After(time.Second):
@@ -145,8 +140,27 @@ func (p *postgres) listen(ctx context.Context, self string, wake func()) {
 	}
 }
 
+// listenOnce calls wake for each of the others' notifications, until its connection fails.
+func (p *postgres) listenOnce(ctx context.Context, self string, wake func()) {
+	conn, err := pgx.ConnectConfig(ctx, p.conn)
+	if err != nil {
+		return
+	}
+	defer conn.Close(context.Background())
+
+	_, err = conn.Exec(ctx, "LISTEN "+wakeChannel)
+	wake() // for what came while nobody listened
+	for err == nil {
+		var note *pgconn.Notification
+		note, err = conn.WaitForNotification(ctx)
+		if err == nil && note.Payload != self {
+			wake()
+		}
+	}
+}
+
 func (p *postgres) notify(self string) {
-	p.briefly("SELECT pg_notify($1, $2)", wakeChannel, self) // owners also look when they reconnect
+	p.execBestEffort("SELECT pg_notify($1, $2)", wakeChannel, self) // owners also look when they reconnect
 }
 
 func (p *postgres) wakeOthers(self string) {
@@ -155,7 +169,7 @@ func (p *postgres) wakeOthers(self string) {
 		return
 	}
 	select {
-	case p.ring <- struct{}{}:
+	case p.toNotify <- struct{}{}:
 	default:
 	}
 }
@@ -214,7 +228,8 @@ func (r *Reader) Nodes() []Node {
 		var started, seen int64
 		var files []byte
 		scan(&n.Owner, &n.Name, &started, &seen, &n.Alive, &n.Runs, &n.Items, &files)
-		n.StartedAt, n.SeenAt = fromMicros(started), fromMicros(seen)
+		n.StartedAt = fromMicros(started)
+		n.SeenAt = fromMicros(seen)
 		_ = json.Unmarshal(files, &n.JobFiles) // we wrote it
 		return n
 	}, fmt.Sprintf(`SELECT id, node, started_at, lease_until - %d, lease_until > %s,

@@ -137,10 +137,6 @@ func (o *owner) item(key string) Item {
 	return read(o, func(r *Reader) Item { it, _ := r.Item("job", key); return it })
 }
 
-func (o *owner) draft(id string) jobs.Draft {
-	return read(o, func(r *Reader) jobs.Draft { d, _ := r.Draft(id); return d })
-}
-
 func (o *owner) start() Run {
 	return in(o, func(tx *Tx) Run {
 		run, _ := tx.AddRun(NewRun{Job: "job", Trigger: "manual", Status: jobs.Running, Own: true})
@@ -153,18 +149,26 @@ func (o *owner) batch(items, lanes int) Run {
 	run := o.start()
 	return in(o, func(tx *Tx) Run {
 		for i := range items {
-			tx.AddItem("job", jobs.Input{}, Found{Key: fmt.Sprint(i), Source: "a.csv"})
+			tx.AddItem(item(fmt.Sprint(i)))
 		}
 		opened, _ := tx.OpenBatch(run, Batch{Lanes: lanes, Room: 1000}, items, 0)
 		return opened
 	})
 }
 
-func (o *owner) next(run Run) Turn { return in(o, func(tx *Tx) Turn { return tx.NextItem(run.ID) }) }
+func (o *owner) next(run Run) Claim { return in(o, func(tx *Tx) Claim { return tx.NextItem(run.ID) }) }
 
 func draft(id string, status jobs.DraftStatus) jobs.Draft {
 	return jobs.Draft{ID: id, Kind: jobs.KindMessage, Job: "job", Channel: "crm", Status: status, CreatedAt: time.Now(), ExpiresAt: time.Now().Add(time.Hour)}
 }
+
+func store(tx *Tx, d jobs.Draft) {
+	tx.AddDraft(Draft{Draft: d})
+	tx.UpdateDraft(Draft{Draft: d})
+	tx.AddDraftEvent(Draft{Draft: d}, jobs.DraftEvent{At: d.CreatedAt, Action: "create"})
+}
+
+func item(key string) Item { return Item{Item: jobs.Item{Job: "job", Key: key, Source: "a.csv"}} }
 
 // race runs f at once for each of four owners.
 func race(t *testing.T, cfg Config, f func(*owner)) {

@@ -60,7 +60,8 @@ func openPostgres(l *Ledger) error {
 	p.db = stdlib.OpenDB(*conn)
 	p.db.SetMaxOpenConns(8)
 	p.db.SetMaxIdleConns(8)
-	l.backend, l.reads = p, p.db
+	l.backend = p
+	l.reads = p.db
 	// A writer meets the fault again at its first write, and a daemon can wait there.
 	if err := p.upgrade(); err != nil && (l.cfg.ReadOnly || !errors.Is(err, ErrUnavailable)) {
 		_ = p.db.Close()
@@ -161,7 +162,7 @@ func (p *postgres) begin() (*sql.Tx, func() error, error) {
 	if err := p.upgrade(); err != nil {
 		return nil, nil, err
 	}
-	if err := p.freshen(); err != nil {
+	if err := p.renewIfStale(); err != nil {
 		return nil, nil, err
 	}
 	number := p.commits.Add(1)
@@ -185,7 +186,7 @@ func (p *postgres) committed(number int64) (held bool) {
 			err = tx.QueryRow("SELECT EXISTS (SELECT FROM nightjar_commits WHERE writer = $1 AND number = $2)", p.writer, number).Scan(&held)
 			_ = tx.Rollback()
 		}
-		if err == nil || !passing(err) {
+		if err == nil || !temporary(err) {
 			return held
 		}
 		if !p.l.waitToRetry(p.explain(err), 200*time.Millisecond) {
@@ -217,8 +218,8 @@ func storable(text string) string {
 	return strings.ToValidUTF8(strings.ReplaceAll(text, "\x00", "\uFFFD"), "\uFFFD")
 }
 
-// passing tells a database that is away, full or busy from one that refuses.
-func passing(err error) bool {
+// temporary tells a database that is away, full or busy from one that refuses.
+func temporary(err error) bool {
 	if answer, ok := errors.AsType[*pgconn.PgError](err); ok {
 		return strings.Contains(" 08 25 40 53 55 57 58 ", " "+answer.Code[:2]+" ")
 	}
@@ -234,7 +235,7 @@ func (p *postgres) explain(err error) error {
 	if _, done := errors.AsType[explained](err); done || err == nil {
 		return err
 	}
-	if passing(err) {
+	if temporary(err) {
 		return explained{fmt.Errorf("%w: %s: %s; check that it is up, and database.url", ErrUnavailable, p.name, strings.Join(strings.Fields(err.Error()), " "))}
 	}
 	if answer, ok := errors.AsType[*pgconn.PgError](err); ok && slices.Contains([]string{"28000", "28P01", "3D000", "3F000", "42501", "42P07"}, answer.Code) {
@@ -246,13 +247,13 @@ func (p *postgres) explain(err error) error {
 func (p *postgres) close() {
 	p.leave()
 	if p.current.Load() && p.commits.Load() > 0 {
-		p.briefly("DELETE FROM nightjar_commits WHERE writer = $1 OR at < now() - interval '30 days'", p.writer)
+		p.execBestEffort("DELETE FROM nightjar_commits WHERE writer = $1 OR at < now() - interval '30 days'", p.writer)
 	}
 	_ = p.db.Close()
 }
 
-// briefly runs a statement that may be lost.
-func (p *postgres) briefly(statement string, args ...any) {
+// execBestEffort runs a statement that may be lost.
+func (p *postgres) execBestEffort(statement string, args ...any) {
 	ctx, cancel := context.WithTimeout(context.Background(), renewEvery)
 	defer cancel()
 	_, _ = p.db.ExecContext(ctx, statement, args...)
@@ -285,7 +286,7 @@ func (s *sockets) dialer(timeout time.Duration) pgconn.DialFunc {
 	}
 }
 
-func (s *sockets) sever() {
+func (s *sockets) closeAll() {
 	for conn := range s.open.Range {
 		_ = conn.(*socket).Close()
 	}

@@ -147,10 +147,10 @@ func TestASharedRunPassesOnUnlessItsScriptBegan(t *testing.T) {
 		stale, _ := take(lost, id, stage)
 		_, twice := take(heir, id, stage)
 		equal(t, "taken from a live owner", twice, false)
-		left := in(heir, func(tx *Tx) Leftovers { return tx.Reap(lost.Self()) })
+		left := in(heir, func(tx *Tx) []Run { return tx.Reap(lost.Self()) })
 		_, taken := take(heir, id, stage)
 		equal(t, stage+": passed on", taken, passes)
-		equal(t, stage+": left to be ended", len(left.Runs) == 1, !passes)
+		equal(t, stage+": left to be ended", len(left) == 1, !passes)
 		equal(t, stage+": lost", read(lost, func(r *Reader) bool { return r.Lost(stale) }), passes)
 	}
 }

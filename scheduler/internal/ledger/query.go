@@ -64,6 +64,10 @@ func (r *Reader) count(query string, args ...any) (n int) {
 	return n
 }
 
+func (r *Reader) exists(query string, args ...any) bool {
+	return r.one(query+" LIMIT 1", args, new(any))
+}
+
 func list[T any](r *Reader, read func(scan func(...any)) T, query string, args ...any) (all []T) {
 	r.each(query, args, func(scan func(...any)) bool {
 		all = append(all, read(scan))
@@ -92,7 +96,8 @@ type filter struct {
 
 func (f *filter) when(applies bool, condition string, args ...any) {
 	if applies {
-		f.conditions, f.args = append(f.conditions, condition), append(f.args, args...)
+		f.conditions = append(f.conditions, condition)
+		f.args = append(f.args, args...)
 	}
 }
 
@@ -115,7 +120,8 @@ func (f *filter) sql(order string, limit int) string {
 	if len(f.conditions) > 0 {
 		text = " WHERE " + strings.Join(f.conditions, " AND ")
 	}
-	if text += " ORDER BY " + order; limit > 0 {
+	text += " ORDER BY " + order
+	if limit > 0 {
 		text += " LIMIT ?"
 		f.args = append(f.args, limit)
 	}
@@ -128,8 +134,14 @@ func plain(args []any) []any {
 		switch arg := arg.(type) {
 		case time.Time:
 			args[i] = micros(arg)
+		case *time.Time:
+			args[i] = int64(0)
+			if arg != nil {
+				args[i] = micros(*arg)
+			}
 		case bool:
-			if args[i] = int64(0); arg {
+			args[i] = int64(0)
+			if arg {
 				args[i] = int64(1)
 			}
 		}

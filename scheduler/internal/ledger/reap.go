@@ -2,8 +2,6 @@ package ledger
 
 import (
 	"time"
-
-	"github.com/nightjar-cron/nightjar/jobs"
 )
 
 // Dead lists the owners that hold something and no longer live.
@@ -17,28 +15,21 @@ func (r *Reader) Dead() (dead []string) {
 	return dead
 }
 
-// Leftovers is what a dead owner left that its heir must see to.
-type Leftovers struct {
-	Runs   []Run        // to be ended
-	Drafts []jobs.Draft // now unknown
-}
-
-// Reap takes everything from a dead owner. Items go back without using up an
-// attempt, and so do the shared runs that another node can safely carry on.
-func (tx *Tx) Reap(owner string) (e Leftovers) {
+// Reap takes the items, runs and reservations of a dead owner, and returns the runs
+// that must be ended. Items go back without using up an attempt, and so do the
+// shared runs that another node can safely carry on.
+func (tx *Tx) Reap(owner string) (unfinished []Run) {
 	for _, item := range list(&tx.Reader, scanItem, "SELECT "+itemColumns+" FROM items WHERE owner <> '' AND owner = ?", owner) {
 		tx.ReleaseItem(item)
 	}
 	for _, run := range list(&tx.Reader, scanRun, "SELECT "+runColumns+" FROM runs WHERE ended_at = 0 AND owner = ?", owner) {
 		if !tx.HandOver(run) {
-			e.Runs = append(e.Runs, run)
+			unfinished = append(unfinished, run)
 		}
 	}
-	e.Drafts = list(&tx.Reader, scanDraft, `UPDATE drafts SET status = 'unknown', reason = ?
-		WHERE status = 'sending' AND owner = ? RETURNING `+draftColumns, diedSending, owner)
 	tx.exec("DELETE FROM holds WHERE owner = ?", owner)
 	tx.exec("DELETE FROM owners WHERE id = ?", owner)
-	return e
+	return unfinished
 }
 
 // HandOver frees a shared run for another node, unless its script may have run.
@@ -56,17 +47,26 @@ func (tx *Tx) HandOver(run Run) (freed bool) {
 // transcripts and decided drafts, and reports whether more may be left. Items
 // stay: their keys are what keeps work from being done twice.
 func (tx *Tx) Prune(before time.Time) (more bool) {
-	const runsAtOnce, stepsAtOnce = 200, 2000
-	old, room := list(&tx.Reader, scanText, "SELECT id FROM runs WHERE ended_at > 0 AND ended_at < ? ORDER BY ended_at LIMIT ?", before, runsAtOnce), stepsAtOnce
+	const runsAtOnce = 200
+	const rowsAtOnce = 2000
+
+	old := list(&tx.Reader, scanText, "SELECT id FROM runs WHERE ended_at > 0 AND ended_at < ? ORDER BY ended_at LIMIT ?", before, runsAtOnce)
+	room := rowsAtOnce
 	for _, id := range old {
-		if room -= tx.exec("DELETE FROM steps WHERE seq IN (SELECT seq FROM steps WHERE run = ? LIMIT ?)", id, room); room == 0 {
+		room -= tx.exec("DELETE FROM steps WHERE seq IN (SELECT seq FROM steps WHERE run = ? LIMIT ?)", id, room)
+		if room == 0 {
 			return true
 		}
 		tx.exec("DELETE FROM runs WHERE id = ?", id)
 	}
-	tx.exec("UPDATE drafts SET status = 'expired', reason = ? WHERE status = 'held' AND expires_at < ?", expiredReason, tx.Now)
+	tx.exec("DELETE FROM notices WHERE standing = 0 AND last_at < ?", before)
+
 	// What was sent for an item stays, since a second enquiry must see it.
-	drafts := tx.exec(`DELETE FROM drafts WHERE seq IN (SELECT seq FROM drafts WHERE (status IN ('rejected', 'expired') OR status = 'sent' AND item = '')
-		AND created_at < ? LIMIT ?)`, before, stepsAtOnce)
-	return len(old) == runsAtOnce || drafts == stepsAtOnce
+	drafts := list(&tx.Reader, scanText, `SELECT id FROM drafts WHERE (status IN ('rejected', 'expired') OR status = 'sent' AND item = '')
+		AND created_at < ? LIMIT ?`, before, runsAtOnce)
+	for _, id := range drafts {
+		tx.exec("DELETE FROM draft_events WHERE draft = ?", id)
+		tx.exec("DELETE FROM drafts WHERE id = ?", id)
+	}
+	return len(old) == runsAtOnce || len(drafts) == runsAtOnce
 }

@@ -16,6 +16,13 @@ const (
 	StageAside   = "aside"   // a chat or a dry run, which overlaps nothing
 )
 
+// The triggers that change what a run does.
+const (
+	TriggerResume = "resume" // it carries on an interrupted batch, without the script
+	TriggerRedo   = "redo"   // it does only the items that a person sent back, without the script
+	TriggerWake   = "wake"   // an item was posted
+)
+
 // ErrLost means that the work was taken from this process, so nothing was committed.
 var ErrLost = errors.New("the work was taken over by another process")
 
@@ -33,6 +40,9 @@ type Run struct {
 	LastOK     time.Time // of its job; set by whoever launches it
 }
 
+// Prompted reports whether a redraft or a post started the run, and not its schedule or a person's command.
+func (r Run) Prompted() bool { return r.Trigger == TriggerRedo || r.Trigger == TriggerWake }
+
 const runColumns = `seq, id, job, cause, status, reason, scheduled_at, not_before, started_at, ended_at, attempt, missed,
 	output, denied, drafts, verified, input_tokens, output_tokens, usd, unpriced, done, failed, duplicate, pending, skipped,
 	owner, fence, stage, shared, stop, stop_reason`
@@ -44,7 +54,11 @@ func scanRun(scan func(...any)) (r Run) {
 		&r.Output, &r.Denied, &r.Drafts, &r.Verified, &r.Usage.InputTokens, &r.Usage.OutputTokens, &usd, &unpriced,
 		&r.Items.Done, &r.Items.Failed, &r.Items.Duplicate, &r.Items.Pending, &r.Items.Skipped,
 		&r.Owner, &r.Fence, &r.Stage, &r.Shared, (*string)(&r.Stop), &r.StopReason)
-	r.ScheduledAt, r.StartedAt, r.EndedAt, r.NotBefore = optional(scheduled), optional(started), optional(ended), fromMicros(notBefore)
+
+	r.ScheduledAt = optional(scheduled)
+	r.StartedAt = optional(started)
+	r.EndedAt = optional(ended)
+	r.NotBefore = fromMicros(notBefore)
 	if unpriced == 0 {
 		r.Usage.USD = &usd
 	}
@@ -139,29 +153,42 @@ type NewRun struct {
 
 // AddRun records a run. It returns false if the slot was claimed already.
 func (tx *Tx) AddRun(n NewRun) (Run, bool) {
-	r := Run{NotBefore: n.NotBefore, Run: jobs.Run{
-		ID: NewID(), Job: n.Job, Trigger: n.Trigger, Status: n.Status, Reason: n.Reason, Attempt: max(n.Attempt, 1), Missed: n.Missed,
-		ScheduledAt: optional(micros(n.ScheduledAt)), Usage: jobs.Usage{USD: new(0.0)},
-	}}
-	var slot any
+	r := Run{NotBefore: n.NotBefore}
+	r.Run = jobs.Run{
+		ID:          NewID(),
+		Job:         n.Job,
+		Trigger:     n.Trigger,
+		Status:      n.Status,
+		Reason:      n.Reason,
+		Attempt:     max(n.Attempt, 1),
+		Missed:      n.Missed,
+		ScheduledAt: optional(micros(n.ScheduledAt)),
+		Usage:       jobs.Usage{USD: new(0.0)},
+	}
+	var slot any // NULL unless the run claims one
 	if n.Slot {
 		slot = n.ScheduledAt
 	}
+
 	var started, ended int64
 	switch n.Status {
 	case jobs.Skipped:
-		started, ended = micros(tx.Now), micros(tx.Now)
+		started = micros(tx.Now)
+		ended = started
 	case jobs.Running:
-		started, r.Stage = micros(tx.Now), StageLead
+		started = micros(tx.Now)
+		r.Stage = StageLead
 		r.Shared = tx.l.Clustered() && !n.Own
 	}
+	r.StartedAt = optional(started)
+	r.EndedAt = optional(ended)
 	if n.Aside {
 		r.Stage = StageAside
 	}
 	if n.Status != jobs.Skipped && n.Own || n.Status == jobs.Running && !r.Shared {
 		r.Owner = tx.l.self
 	}
-	r.StartedAt, r.EndedAt = optional(started), optional(ended)
+
 	if !n.Slot && !n.Aside { // a scheduled job has its row
 		tx.exec("INSERT INTO jobs (name) VALUES (?) ON CONFLICT DO NOTHING", n.Job)
 	}
@@ -170,14 +197,16 @@ func (tx *Tx) AddRun(n NewRun) (Run, bool) {
 		r.ID, r.Job, r.Trigger, string(r.Status), r.Reason, slot, n.ScheduledAt, n.NotBefore, started, ended, r.Attempt, r.Missed, r.Owner, r.Stage, r.Shared) > 0
 }
 
-// change updates a run that is still as its caller last saw it.
+// change updates a run that is still as its caller last saw it. ("ended_at + 0" keeps
+// the planner on the index of ids.)
 func (tx *Tx) change(run Run, set string, args ...any) (Run, bool) {
 	return first(list(&tx.Reader, scanRun, "UPDATE runs SET "+set+" WHERE id = ? AND fence = ? AND ended_at + 0 = 0 RETURNING "+runColumns, append(args, run.ID, run.Fence)...))
 }
 
 // Start turns a queued run into a running one.
 func (tx *Tx) Start(run Run) Run {
-	shared, owner := tx.l.Clustered() && tx.l.daemon && run.Owner == "", tx.l.self
+	shared := tx.l.Clustered() && tx.l.daemon && run.Owner == ""
+	owner := tx.l.self
 	if shared {
 		owner = ""
 	}
@@ -237,14 +266,9 @@ func (tx *Tx) End(run Run, e Ending) (Run, bool) {
 	return ended, ok
 }
 
-// Holds reports whether a run is still its caller's to commit.
-func (tx *Tx) Holds(run Run) bool {
-	return tx.count("SELECT COUNT(*) FROM runs WHERE id = ? AND fence = ? AND ended_at + 0 = 0", run.ID, run.Fence) > 0
-}
-
 // HasQueued reports whether a run of the job waits its turn.
 func (r *Reader) HasQueued(job string) bool {
-	return r.count("SELECT COUNT(*) FROM runs WHERE ended_at = 0 AND job = ? AND status = 'queued'", job) > 0
+	return r.exists("SELECT 1 FROM runs WHERE ended_at = 0 AND job = ? AND status = 'queued'", job)
 }
 
 // Denied counts one more denied call for a run.

@@ -128,9 +128,12 @@ func TestAWriteWakesOtherOwners(t *testing.T) {
 		if b.Clustered() {
 			b.awaitWake() // it looks once when it begins to listen
 		}
-		a.write(func(tx *Tx) { tx.AddDraft(draft("d", jobs.DraftApproved)) })
+		a.write(func(tx *Tx) {
+			store(tx, draft("d", jobs.DraftApproved))
+			tx.Wake()
+		})
 		b.awaitWake()
-		equal(t, "channels with work", len(read(b, (*Reader).Waiting)), 1)
+		equal(t, "channels with work", len(read(b, (*Reader).WaitingChannels)), 1)
 	})
 }
 
@@ -139,14 +142,14 @@ func TestOnlyTheDeadAreReaped(t *testing.T) {
 		a, b := join(t, cfg), join(t, cfg)
 		run := a.batch(2, 2)
 		a.next(run)
-		a.write(func(tx *Tx) { tx.Hold("hold", "job", run.ID, Cost{Tokens: 5}) })
+		a.write(func(tx *Tx) { tx.Reserve("hold", "job", run.ID, Cost{Tokens: 5}) })
 		equal(t, "dead", len(read(b, (*Reader).Dead)), 0)
 
 		a.Close()
 		equal(t, "orphaned", read(b, func(r *Reader) bool { return r.Orphaned(run) }), true)
 		equal(t, "dead", fmt.Sprint(read(b, (*Reader).Dead)), fmt.Sprint([]string{a.Self()}))
-		left := in(b, func(tx *Tx) Leftovers { return tx.Reap(a.Self()) })
-		if it := b.item("0"); len(left.Runs) != 1 || it.Owned || it.Status != jobs.ItemPending || it.Attempts != 0 {
+		left := in(b, func(tx *Tx) []Run { return tx.Reap(a.Self()) })
+		if it := b.item("0"); len(left) != 1 || it.Owned || it.Status != jobs.ItemPending || it.Attempts != 0 {
 			t.Errorf("it left %+v and %+v", left, it)
 		}
 		equal(t, "held", read(b, func(r *Reader) Accounts { return r.Accounts("job", run.ID, "day") }).Day, Account{})
@@ -160,24 +163,24 @@ func TestSpendingAddsUp(t *testing.T) {
 		race(t, cfg, func(o *owner) {
 			for range 5 {
 				hold := NewID()
-				o.write(func(tx *Tx) { tx.Hold(hold, "job", run.ID, Cost{100, 1}) })
+				o.write(func(tx *Tx) { tx.Reserve(hold, "job", run.ID, Cost{100, 1}) })
 				o.write(func(tx *Tx) {
-					tx.Charge(Request{Job: "job", Run: run.ID, Day: "today", Hold: hold, Input: 3_000_000_000, Output: 1, USD: 0.25})
+					tx.Charge(Charge{Job: "job", Run: run.ID, Day: "today", Reservation: hold, Input: 3_000_000_000, Output: 1, USD: 0.25})
 				})
 			}
 		})
 		o.write(func(tx *Tx) {
-			tx.Charge(Request{Job: "other", Day: "today", Input: 7, USD: 0.5})
-			tx.Charge(Request{Job: "job", Day: "another day", Input: 9})
-			tx.Hold("ours", "job", run.ID, Cost{10, 0.5})
-			tx.Hold("theirs", "other", "", Cost{1, 0.25})
+			tx.Charge(Charge{Job: "other", Day: "today", Input: 7, USD: 0.5})
+			tx.Charge(Charge{Job: "job", Day: "another day", Input: 9})
+			tx.Reserve("ours", "job", run.ID, Cost{10, 0.5})
+			tx.Reserve("theirs", "other", "", Cost{1, 0.25})
 		})
-		ours := Account{Spent: Cost{60_000_000_020, 5}, Held: Cost{10, 0.5}, InFlight: 1}
+		ours := Account{Spent: Cost{60_000_000_020, 5}, Reserved: Cost{10, 0.5}, InFlight: 1}
 		equal(t, "accounts", read(o, func(r *Reader) Accounts { return r.Accounts("job", run.ID, "today") }), Accounts{
-			Run: ours, JobDay: ours, Day: Account{Cost{60_000_000_027, 5.5}, Cost{11, 0.75}, 2}, Peak: Cost{3_000_000_001, 0.25},
+			Run: ours, JobDay: ours, Day: Account{Cost{60_000_000_027, 5.5}, Cost{11, 0.75}, 2}, LargestReply: 1,
 		})
 		equal(t, "the run's cost", *o.run(run.ID).Usage.USD, 5)
-		o.write(func(tx *Tx) { tx.Charge(Request{Job: "job", Run: run.ID, Day: "today", Input: 1, Unpriced: true}) })
+		o.write(func(tx *Tx) { tx.Charge(Charge{Job: "job", Run: run.ID, Day: "today", Input: 1, Unpriced: true}) })
 		equal(t, "the cost after a request with no price", o.run(run.ID).Usage.USD, nil)
 	})
 }
@@ -199,7 +202,7 @@ func TestRetentionKeepsWhatPreventsRepeats(t *testing.T) {
 				for _, key := range []string{"", "0"} {
 					d := draft(string(status)+key, status)
 					d.Item, d.CreatedAt = key, long
-					tx.AddDraft(d)
+					store(tx, d)
 				}
 			}
 		})
@@ -208,14 +211,14 @@ func TestRetentionKeepsWhatPreventsRepeats(t *testing.T) {
 			rounds++
 		}
 		var kept []string
-		for _, d := range read(o, func(r *Reader) []jobs.Draft { return r.Drafts(DraftQuery{}) }) {
+		for _, d := range read(o, func(r *Reader) []Draft { return r.Drafts(DraftQuery{}) }) {
 			kept = append(kept, d.ID)
 		}
 		equal(t, "rounds", rounds, 2)
 		equal(t, "drafts", fmt.Sprint(kept), "[held held0 unknown unknown0 sent0]")
 		equal(t, "runs", o.run(old.ID).ID+o.run(recent.ID).ID+o.run(open.ID).ID, recent.ID+open.ID)
 		equal(t, "steps", len(read(o, func(r *Reader) []jobs.Step { return r.Steps(StepQuery{}) })), 1)
-		equal(t, "the item is new again", in(o, func(tx *Tx) bool { return tx.AddItem("job", jobs.Input{}, Found{Key: "0"}) }), false)
+		equal(t, "the item is new again", in(o, func(tx *Tx) bool { return tx.AddItem(item("0")) }), false)
 	})
 }
 
@@ -228,25 +231,25 @@ func TestSummaries(t *testing.T) {
 			for i, status := range []jobs.RunStatus{jobs.OK, jobs.OK, jobs.Blocked} {
 				slot := noon.Add(time.Duration(i) * time.Minute)
 				run, _ := tx.AddRun(NewRun{Job: "job", Trigger: "schedule", Status: jobs.Running, Slot: true, ScheduledAt: slot})
-				tx.Charge(Request{Job: "job", Run: run.ID, Day: "2030-01-01", Input: 10, Output: 1, USD: 0.5})
+				tx.Charge(Charge{Job: "job", Run: run.ID, Day: "2030-01-01", Input: 10, Output: 1, USD: 0.5})
 				tx.Denied(run.ID)
 				tx.AddStep(jobs.Step{Run: run.ID, At: slot, Kind: "gate", Data: []byte(`{"decision":"deny"}`)})
 				tx.AddStep(jobs.Step{Run: run.ID, At: slot, Kind: "finding", Data: []byte(`{"severity":"caution","accepted":true}`)})
 				tx.End(run, Ending{Status: status, Began: slot.Add(time.Second), Ended: slot.Add(2 * time.Second)})
 				ids = append(ids, run.ID)
 			}
-			tx.AddDraft(draft("d", jobs.DraftHeld))
+			store(tx, draft("d", jobs.DraftHeld))
 			return ids
 		})
 		read(o, func(r *Reader) bool {
 			tallies := r.Tallies(noon, noon.Add(time.Hour), 1)
 			i := slices.IndexFunc(tallies, func(t Tally) bool { return t.Status == jobs.OK })
 			if len(tallies) != 2 || i < 0 {
-				t.Fatal(tallies, r.Err())
+				t.Fatal(tallies, r.err)
 			}
 			equal(t, "tally", tallies[i], Tally{Job: "job", Status: jobs.OK, Runs: 2, Oldest: 1, Newest: 2, NewestID: ids[1], Denied: 2, Input: 20, Output: 2, USD: 1})
 			equal(t, "gate steps", len(r.GateSteps(tallies[i])), 2)
-			equal(t, "counts", fmt.Sprint(r.FindingCounts(noon), r.OpenDrafts(), r.ParkedItems()), "[{job caution 3}] [{job held 1}] []")
+			equal(t, "counts", fmt.Sprint(r.FindingCounts(noon), r.DraftCounts(), r.ParkedItems()), "[{job caution 3}] [{job held 1}] []")
 			equal(t, "lateness", r.Lateness()["job"], time.Second)
 			equal(t, "by day", r.SpendByDay("2030")["2030-01-01"], Cost{33, 1.5})
 			equal(t, "by job", r.SpendByJob()["job"], Cost{33, 1.5})

@@ -32,7 +32,8 @@ func (r *Reader) Steps(q StepQuery) []jobs.Step {
 	return list(r, func(scan func(...any)) (s jobs.Step) {
 		var at int64
 		var data []byte
-		if scan(&s.Seq, &s.Run, &s.Item, &at, &s.Kind, &s.Text, &data); len(data) > 0 {
+		scan(&s.Seq, &s.Run, &s.Item, &at, &s.Kind, &s.Text, &data)
+		if len(data) > 0 {
 			s.Data = data
 		}
 		s.At = fromMicros(at)

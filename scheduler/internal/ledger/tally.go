@@ -44,9 +44,14 @@ func (r *Reader) Reason(run string) (reason string) {
 	return reason
 }
 
-// GateSteps returns the data of the latest gate steps in a Tally's runs that had a call denied.
-func (r *Reader) GateSteps(t Tally) []string {
-	return list(r, scanText, `SELECT data FROM steps WHERE kind = 'gate' AND data LIKE '%"decision":"deny"%' AND run IN (
+// GateSteps returns the item and data of the latest gate steps in a Tally's runs that had a call denied.
+func (r *Reader) GateSteps(t Tally) []jobs.Step {
+	read := func(scan func(...any)) jobs.Step {
+		var s jobs.Step
+		scan(&s.Item, (*[]byte)(&s.Data))
+		return s
+	}
+	return list(r, read, `SELECT item, data FROM steps WHERE kind = 'gate' AND data LIKE '%"decision":"deny"%' AND run IN (
 		SELECT id FROM runs WHERE job = ? AND seq >= ? AND seq <= ? AND status = ? AND denied > 0 ORDER BY seq DESC LIMIT 20)
 		ORDER BY seq + 0 DESC LIMIT 200`, t.Job, t.Oldest, t.Newest, string(t.Status))
 }
@@ -60,16 +65,6 @@ type Count struct {
 func scanCount(scan func(...any)) (c Count) {
 	scan(&c.Job, &c.Kind, &c.N)
 	return c
-}
-
-// OpenDrafts counts the drafts that are not sent, rejected or expired, by status.
-func (r *Reader) OpenDrafts() []Count {
-	counts := list(r, scanCount, `SELECT job, status, COUNT(*) FROM drafts WHERE status IN ('held', 'approved', 'failed', 'unknown')
-		AND (status <> 'held' OR expires_at >= ?) GROUP BY 2, 1`, time.Now())
-	for _, d := range r.ShownDrafts(DraftQuery{Status: []jobs.DraftStatus{jobs.DraftSending}}) {
-		counts = append(counts, Count{d.Job, string(d.Status), 1})
-	}
-	return counts
 }
 
 // ParkedItems counts the items that are out of attempts.
@@ -124,11 +119,11 @@ func (r *Reader) spend(query string, args ...any) map[string]Cost {
 
 // Marks are the newest Seq in each table that grows. Writes are serial, so no
 // row with a lower one is committed later.
-type Marks struct{ Run, Step, Draft int64 }
+type Marks struct{ Run, Step, Draft int64 } // Draft is that of the drafts' events
 
 // Marks returns how far the ledger has come.
 func (r *Reader) Marks() (m Marks) {
-	r.one("SELECT COALESCE((SELECT MAX(seq) FROM runs), 0), COALESCE((SELECT MAX(seq) FROM steps), 0), COALESCE((SELECT MAX(seq) FROM drafts), 0)", nil, &m.Run, &m.Step, &m.Draft)
+	r.one("SELECT COALESCE((SELECT MAX(seq) FROM runs), 0), COALESCE((SELECT MAX(seq) FROM steps), 0), COALESCE((SELECT MAX(seq) FROM draft_events), 0)", nil, &m.Run, &m.Step, &m.Draft)
 	return m
 }
 

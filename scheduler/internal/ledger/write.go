@@ -36,7 +36,8 @@ func (tx *Tx) exec(query string, args ...any) int {
 	}
 	query, args = tx.l.backend.bind(query, args)
 	result, err := tx.db.Exec(query, args...)
-	if tx.err = err; err != nil {
+	if err != nil {
+		tx.err = err
 		return 0
 	}
 	n, _ := result.RowsAffected() // both drivers know it
@@ -44,8 +45,8 @@ func (tx *Tx) exec(query string, args ...any) int {
 }
 
 const (
-	// linger is how long a write that nobody waits for looks for company.
-	linger = 20 * time.Millisecond
+	// gatherFor is how long a write that nobody waits for is held, so that others can share its commit.
+	gatherFor = 20 * time.Millisecond
 	// maxQueued bounds the writes in memory; beyond it, callers wait.
 	maxQueued = 1024
 )
@@ -120,7 +121,8 @@ func (l *Ledger) submit(w write) {
 		return
 	}
 	l.writer.start.Do(func() {
-		l.writer.queue, l.writer.ended = make(chan write, maxQueued), make(chan struct{})
+		l.writer.queue = make(chan write, maxQueued)
+		l.writer.ended = make(chan struct{})
 		go l.writeLoop()
 	})
 	l.writer.queue <- w
@@ -129,7 +131,8 @@ func (l *Ledger) submit(w write) {
 func (w *writer) stop() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.closed = true; w.queue != nil {
+	w.closed = true
+	if w.queue != nil {
 		close(w.queue)
 		<-w.ended
 	}
@@ -144,8 +147,9 @@ func (l *Ledger) writeLoop() {
 
 // gather takes what is queued, and waits a little for more while nobody waits.
 func gather(w write, queue <-chan write) []write {
-	batch, urgent := []write{w}, w.urgent
-	timer := time.NewTimer(linger)
+	batch := []write{w}
+	urgent := w.urgent
+	timer := time.NewTimer(gatherFor)
 	defer timer.Stop()
 	for len(batch) < maxQueued && (!urgent || len(queue) > 0) {
 		select {
@@ -153,7 +157,8 @@ func gather(w write, queue <-chan write) []write {
 			if !open {
 				return batch
 			}
-			batch, urgent = append(batch, w), urgent || w.urgent
+			batch = append(batch, w)
+			urgent = urgent || w.urgent
 		case <-timer.C:
 			return batch
 		}
@@ -197,7 +202,8 @@ func (l *Ledger) attempt(batch []write) (tx *Tx, culprit int, err error) {
 	for i, w := range batch {
 		err := w.change(tx)
 		if tx.err != nil {
-			if err = l.backend.explain(tx.err); errors.Is(err, ErrUnavailable) {
+			err = l.backend.explain(tx.err)
+			if errors.Is(err, ErrUnavailable) {
 				return nil, -1, err
 			}
 		}

@@ -69,7 +69,9 @@ type Vitals struct {
 
 // BuildVitals returns each job's vitals, by name.
 func BuildVitals(r *ledger.Reader, s Scope) []Vitals {
-	states, late, spent := r.Jobs(), r.Lateness(), r.SpendByJob()
+	states := r.Jobs()
+	late := r.Lateness()
+	spent := r.SpendByJob()
 	findings := map[[2]string]int{}
 	for _, c := range r.FindingCounts(s.Since) {
 		findings[[2]string{c.Job, c.Kind}] = c.N

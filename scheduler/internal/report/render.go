@@ -8,6 +8,8 @@ import (
 	"strings"
 	"text/tabwriter"
 	"unicode"
+
+	"github.com/nightjar-cron/nightjar/scheduler/internal/ledger"
 )
 
 // What a report shows unless it is asked for all, so that it fits a screen.
@@ -56,7 +58,8 @@ func (r Report) Markdown(all bool) string {
 			for _, cell := range row {
 				b.WriteString("| " + escape(cell) + " ")
 			}
-			if b.WriteString("|\n"); i == 0 {
+			b.WriteString("|\n")
+			if i == 0 {
 				b.WriteString(strings.Repeat("|---", len(row)) + "|\n")
 			}
 		}
@@ -68,9 +71,12 @@ func (r Report) render(all bool, s style) string {
 	const layout = "Mon 2 Jan 15:04"
 	fmt.Fprintf(&b, s.title, "Nightjar report, "+r.Since.Format(layout)+" to "+r.Until.Format(layout+" MST"))
 	fmt.Fprintf(&b, s.heading, r.Headline())
-	seen, hidden := map[string]int{}, 0
+
+	seen := map[string]int{}
+	hidden := 0
 	for _, e := range r.Attention {
-		if seen[e.Kind]++; !all && seen[e.Kind] > shownOfKind {
+		seen[e.Kind]++
+		if !all && seen[e.Kind] > shownOfKind && e.Kind != ledger.NoticeSuppressed {
 			hidden++
 		} else {
 			e.render(&b, all, s)
@@ -79,7 +85,9 @@ func (r Report) render(all bool, s style) string {
 	if hidden > 0 {
 		fmt.Fprintf(&b, s.entry, fmt.Sprintf("and %d more: %s", hidden, s.code("nightjar report --all")))
 	}
-	if b.WriteString("\n"); len(r.Jobs) == 0 {
+
+	b.WriteString("\n")
+	if len(r.Jobs) == 0 {
 		return b.String() + "There are no jobs yet. Write one with " + s.code("nightjar add") + ".\n"
 	}
 	lines := r.Jobs
@@ -93,7 +101,8 @@ func (r Report) render(all bool, s style) string {
 	if len(r.Jobs) > 1 {
 		rows = append(rows, r.Total.row())
 	}
-	if s.table(&b, rows); len(lines) < len(r.Jobs) {
+	s.table(&b, rows)
+	if len(lines) < len(r.Jobs) {
 		fmt.Fprintf(&b, "\nThe total covers %s: %s\n", plural(len(r.Jobs)-len(lines), "more job"), s.code("nightjar report --all"))
 	}
 	return b.String()
@@ -106,7 +115,7 @@ func (e Entry) render(b *strings.Builder, all bool, s style) {
 		}
 		return oneLine(text)
 	}
-	fmt.Fprintf(b, s.entry, s.text(strings.TrimPrefix(oneLine(e.Job)+": ", ": ")+e.Summary)+"  ("+s.code(oneLine(e.Command))+")")
+	fmt.Fprintf(b, s.entry, s.text(strings.TrimPrefix(oneLine(e.Job)+": ", ": ")+oneLine(e.Summary))+"  ("+s.code(oneLine(e.Command))+")")
 	// A blocked run's reason only repeats its denied call.
 	if e.Reason != "" && (e.Kind != "blocked" || len(e.Denied) == 0) {
 		fmt.Fprintf(b, s.detail, s.text(short(e.Reason)))
@@ -117,6 +126,10 @@ func (e Entry) render(b *strings.Builder, all bool, s style) {
 			break
 		}
 		fmt.Fprintf(b, s.detail, "denied by "+s.text(short(d.Rule))+": "+s.code(short(d.Command)))
+		if d.Item != "" {
+			fmt.Fprintf(b, s.detail, "for the item "+s.code(short(d.Item))+". Warning: "+s.text(d.Warning))
+		}
+
 		switch {
 		case d.Allow == "":
 			fmt.Fprintf(b, s.detail, "no allow entry lifts that")
@@ -156,9 +169,12 @@ func (l Line) row() []string {
 	}
 	count(&items, l.Items.Done, "done")
 	count(&items, l.Items.Failed, "failed")
-	tokens, cost := "-", "-"
+
+	tokens := "-"
+	cost := "-"
 	if n := l.Usage.InputTokens + l.Usage.OutputTokens; n > 0 {
-		tokens, cost = fmt.Sprint(n), dollars(l.Usage.USD)
+		tokens = fmt.Sprint(n)
+		cost = dollars(l.Usage.USD)
 	}
 	return []string{cmp.Or(oneLine(l.Job), "total"), cmp.Or(strings.Join(runs, ", "), "none"), cmp.Or(strings.Join(items, ", "), "-"), tokens, cost}
 }

@@ -59,7 +59,8 @@ func tally(r *ledger.Reader, s Scope, columns int) []ledger.Tally {
 			Denied: run.Denied, Done: run.Items.Done, Failed: run.Items.Failed, Input: run.Usage.InputTokens, Output: run.Usage.OutputTokens, Unpriced: 1,
 		}
 		if run.Usage.USD != nil {
-			t.USD, t.Unpriced = *run.Usage.USD, 0
+			t.USD = *run.Usage.USD
+			t.Unpriced = 0
 		}
 		if run.Stage == ledger.StageAside {
 			t.Status = ledger.Aside
@@ -73,7 +74,8 @@ func tally(r *ledger.Reader, s Scope, columns int) []ledger.Tally {
 
 func build(r *ledger.Reader, s Scope, tallies []ledger.Tally) Report {
 	rep := Report{Since: s.Since.In(s.Until.Location()), Until: s.Until, Jobs: []Line{}, Total: *newLine("")}
-	lines, states := map[string]*Line{}, r.Jobs()
+	lines := map[string]*Line{}
+	states := r.Jobs()
 	line := func(job string) *Line {
 		if lines[job] == nil {
 			lines[job] = newLine(job)
@@ -88,9 +90,12 @@ func build(r *ledger.Reader, s Scope, tallies []ledger.Tally) Report {
 		line(t.Job).add(t)
 		rep.Total.add(t)
 	}
-	drafts, parked := r.OpenDrafts(), r.ParkedItems()
+
+	drafts := r.DraftCounts()
+	parked := r.ParkedItems()
 	for _, c := range drafts {
-		if rep.Total.Drafts[jobs.DraftStatus(c.Kind)] += c.N; c.Job != "" {
+		rep.Total.Drafts[jobs.DraftStatus(c.Kind)] += c.N
+		if c.Job != "" {
 			line(c.Job).Drafts[jobs.DraftStatus(c.Kind)] += c.N
 		}
 	}
@@ -120,8 +125,11 @@ func (l *Line) add(t ledger.Tally) {
 		*l.Usage.USD += t.USD
 	}
 	if t.Status != ledger.Aside {
-		l.Runs, l.Missed, l.Denied = l.Runs+t.Runs, l.Missed+t.Missed, l.Denied+t.Denied
-		l.Items.Done, l.Items.Failed = l.Items.Done+t.Done, l.Items.Failed+t.Failed
+		l.Runs += t.Runs
+		l.Missed += t.Missed
+		l.Denied += t.Denied
+		l.Items.Done += t.Done
+		l.Items.Failed += t.Failed
 		l.Statuses[t.Status] += t.Runs
 	}
 }

@@ -12,39 +12,51 @@ import (
 // Chat is an attended conversation, stored as a run that overlaps nothing.
 type Chat struct {
 	*conversation.Conversation
-	w     *work
-	ctx   context.Context // ends when the run is canceled
-	close func()
-	last  ending
+	work *work
+	ctx  context.Context // ends when the run is canceled
+	done func()
+	last ending // of the latest turn
 }
 
 // Chat opens the conversation of a run that this process has claimed.
 func (r *Runner) Chat(ctx context.Context, run ledger.Run, job *catalog.Job, person *conversation.Person) (*Chat, error) {
 	ctx, w, done := r.begin(ctx, run)
-	w.job, w.person = job, person
+	w.job = job
+	w.person = person
 	w.announce(ctx)
-	factory, err := w.prepare(ctx, conversation.Setup{Chat: true})
-	if err == nil {
-		var c *conversation.Conversation
-		if c, err = factory.Open(conversation.Task{}); err == nil {
-			return &Chat{Conversation: c, w: w, ctx: ctx, close: done, last: ending{Ending: ledger.Ending{Status: jobs.OK}}}, nil
-		}
+
+	c, err := w.openChat(ctx)
+	if err != nil {
+		w.end(ctx, run, failed(err))
+		done()
+		return nil, err
+	}
+	return &Chat{Conversation: c, work: w, ctx: ctx, done: done, last: ending{Ending: ledger.Ending{Status: jobs.OK}}}, nil
+}
+
+func (w *work) openChat(ctx context.Context) (*conversation.Conversation, error) {
+	factory, err := w.newFactory(ctx, conversation.Setup{Chat: true})
+	if err != nil {
+		return nil, err
+	}
+	c, err := factory.Open(conversation.Task{})
+	if err != nil {
 		factory.Close()
 	}
-	w.end(ctx, run, failed(err))
-	done()
-	return nil, err
+	return c, err
 }
 
 // Say is one turn. Its drafts enter the outbox as soon as it has ended well.
 func (c *Chat) Say(ctx context.Context, text string) (conversation.Outcome, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	defer context.AfterFunc(c.ctx, func() { cancel(context.Cause(c.ctx)) })()
-	o := c.Conversation.Say(ctx, text)
-	c.last = ending{Ending: ledger.Ending{Status: o.Status, Reason: o.Reason, Output: o.Output, Verified: o.Verified}}
-	return o, c.w.set.Ledger.CommitRetrying(func(tx *ledger.Tx) error {
-		c.w.post(tx, c.w.at(), o.Drafts)
+	stopWatching := context.AfterFunc(c.ctx, func() { cancel(context.Cause(c.ctx)) })
+	defer stopWatching()
+
+	outcome := c.Conversation.Say(ctx, text)
+	c.last = endingOf(outcome)
+	return outcome, c.work.set.Ledger.CommitRetrying(func(tx *ledger.Tx) error {
+		post(tx, c.work.set, c.work.ref(), outcome.Drafts)
 		return nil
 	})
 }
@@ -59,6 +71,6 @@ func (c *Chat) Close() {
 	if cause := context.Cause(c.ctx); cause != nil {
 		c.last = failed(cause)
 	}
-	c.w.end(c.ctx, c.w.run, c.last)
-	c.close()
+	c.work.end(c.ctx, c.work.run, c.last)
+	c.done()
 }

@@ -11,102 +11,119 @@ import (
 	"github.com/nightjar-cron/nightjar/scheduler/internal/ledger"
 )
 
-// sharedFactory lets all of a run's conversations in this process use one Factory. It is
-// made for the first, so a run with nothing new starts no MCP server.
-type sharedFactory struct {
+// sharedState is what all of a run's conversations in this process have in common. Its
+// Factory is made for the first of them, so a run with nothing new starts no MCP server.
+type sharedState struct {
 	users   int
-	once    sync.Once
-	factory *conversation.Factory
-	err     error
-	done    func()
+	outages atomic.Int64 // the items in a row that found the provider away
 
-	// In a cluster, where each item is a work of its own:
-	outages atomic.Int64
-	linger  *time.Timer
-	leave   func() // ends the lingering
+	prepare    sync.Once
+	factory    *conversation.Factory
+	err        error
+	releaseSet func()
+
+	stopKeeping func() // ends keepShared early
 }
 
-// factoryLinger is how long a node keeps a shared run's Factory for its next item, so that
-// MCP servers do not start again for each.
-const factoryLinger = time.Second
-
-// lingerFactory keeps the run's Factory a little longer than its caller's own reservation.
-func (w *work) lingerFactory() {
-	shared, release := w.reserveFactory()
-	release = sync.OnceFunc(release)
-	w.mu.Lock()
-	timer, leave := shared.linger, shared.leave
-	shared.linger, shared.leave = time.AfterFunc(factoryLinger, release), release
-	w.mu.Unlock()
-	if timer != nil {
-		timer.Stop()
-		leave()
-	}
-}
-
-// dropFactory ends the lingering, so that what the Factory finds at its close is in before the run ends.
-func (w *work) dropFactory() {
-	leave := func() {}
-	w.mu.Lock()
-	if shared := w.factories[w.run.ID]; shared != nil && shared.leave != nil {
-		leave = shared.leave
-	}
-	w.mu.Unlock()
-	leave()
-}
-
-// reserveFactory keeps the run's Factory open, once it is made, until release is called.
-func (w *work) reserveFactory() (shared *sharedFactory, release func()) {
+// share keeps the run's shared state until release is called.
+func (w *work) share() (state *sharedState, release func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.factories == nil {
-		w.factories = map[string]*sharedFactory{}
+
+	if w.shared == nil {
+		w.shared = map[string]*sharedState{}
 	}
-	shared = cmp.Or(w.factories[w.run.ID], &sharedFactory{})
-	shared.users++
-	w.factories[w.run.ID] = shared
-	return shared, func() {
-		w.mu.Lock()
-		shared.users--
-		last := shared.users == 0
-		if last {
-			delete(w.factories, w.run.ID)
-		}
-		w.mu.Unlock()
-		if last && shared.factory != nil {
-			shared.factory.Close()
-		}
-		if last && shared.done != nil {
-			shared.done()
-		}
+	state = cmp.Or(w.shared[w.run.ID], &sharedState{})
+	state.users++
+	w.shared[w.run.ID] = state
+	return state, func() { w.unshare(state) }
+}
+
+func (w *work) unshare(state *sharedState) {
+	w.mu.Lock()
+	state.users--
+	last := state.users == 0
+	if last {
+		delete(w.shared, w.run.ID)
+	}
+	w.mu.Unlock()
+
+	if last && state.factory != nil {
+		state.factory.Close()
+	}
+	if last && state.releaseSet != nil {
+		state.releaseSet()
 	}
 }
 
-func (w *work) factory(ctx context.Context) (*conversation.Factory, func(), error) {
-	shared, release := w.reserveFactory()
-	shared.once.Do(func() {
-		shared.done = w.set.Keep() // in a cluster, the Factory can outlive the work that made it
-		shared.factory, shared.err = w.prepare(ctx, conversation.Setup{})
-	})
-	if shared.err != nil {
+// keepShared keeps the run's shared state for a time, in place of any earlier such
+// time. A cluster's node gets a run's items one by one, and must not start its MCP
+// servers again for each.
+func (w *work) keepShared(d time.Duration) {
+	state, release := w.share()
+	release = sync.OnceFunc(release)
+	timer := time.AfterFunc(d, release)
+
+	w.mu.Lock()
+	earlier := state.stopKeeping
+	state.stopKeeping = func() {
+		timer.Stop()
 		release()
-		return nil, nil, cmp.Or(context.Cause(ctx), shared.err)
 	}
-	return shared.factory, release, nil
+	w.mu.Unlock()
+
+	if earlier != nil {
+		earlier()
+	}
 }
 
-func (w *work) prepare(ctx context.Context, s conversation.Setup) (_ *conversation.Factory, err error) {
-	s.Set, s.Job, s.Run, s.Person = w.set, w.job, w.run.ID, w.person
-	if s.State, err = ledger.Read(w.set.Ledger, func(r *ledger.Reader) ledger.JobState { return r.Job(w.run.Job) }); err != nil {
+// dropShared ends keepShared now, so that what the Factory finds at its close is in before the run ends.
+func (w *work) dropShared() {
+	var stop func()
+	w.mu.Lock()
+	if state := w.shared[w.run.ID]; state != nil {
+		stop = state.stopKeeping
+	}
+	w.mu.Unlock()
+
+	if stop != nil {
+		stop()
+	}
+}
+
+// factory returns the run's Factory, which stays open until release is called.
+func (w *work) factory(ctx context.Context) (_ *conversation.Factory, release func(), err error) {
+	state, release := w.share()
+	state.prepare.Do(func() {
+		state.releaseSet = w.set.Keep() // in a cluster, the Factory can outlive the work that made it
+		state.factory, state.err = w.newFactory(ctx, conversation.Setup{})
+	})
+	if state.err != nil {
+		release()
+		return nil, nil, cmp.Or(context.Cause(ctx), state.err)
+	}
+	return state.factory, release, nil
+}
+
+// newFactory fills in the rest of a Setup.
+func (w *work) newFactory(ctx context.Context, s conversation.Setup) (*conversation.Factory, error) {
+	state, err := ledger.Read(w.set.Ledger, func(r *ledger.Reader) ledger.JobState { return r.Job(w.run.Job) })
+	if err != nil {
 		return nil, err
 	}
+	if err := w.makeWorkdir(); err != nil {
+		return nil, err
+	}
+
+	s.Set = w.set
+	s.Job = w.job
+	s.Run = w.run.ID
+	s.Person = w.person
+	s.State = state
 	for _, other := range w.Catalog().Jobs {
 		if other.Name != w.job.Name && !other.NoAgent {
 			s.Workdirs = append(s.Workdirs, other.Workdir)
 		}
-	}
-	if err := w.makeWorkdir(); err != nil {
-		return nil, err
 	}
 	return conversation.Prepare(ctx, s)
 }

@@ -8,101 +8,226 @@ import (
 	"github.com/nightjar-cron/nightjar/hooks"
 	"github.com/nightjar-cron/nightjar/jobs"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/conversation"
+	"github.com/nightjar-cron/nightjar/scheduler/internal/journal"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/ledger"
-	"github.com/nightjar-cron/nightjar/scheduler/internal/services"
+	"github.com/nightjar-cron/nightjar/scheduler/internal/outbox"
 )
 
-// item does one claimed item. Its result, its drafts and its mark commit together,
-// and then runs in the same transaction.
-func (w *work) item(ctx context.Context, it ledger.Item, shared string, then func(*ledger.Tx)) error {
-	at := services.Ref{Job: w.run.Job, Run: w.run.ID, Item: it.Key}
-	task := func(f services.Fields) func() services.Fields {
-		return func() services.Fields {
-			f["task_id"], f["board"], f["assignee"], f["run_id"], f["profile_name"] = it.Key, w.run.Job, w.run.Job, w.run.ID, "default"
-			return f
-		}
-	}
-	w.fire(ctx, hooks.TaskClaimed, task(services.Fields{}))
-	o := w.attempt(ctx, it, shared)
-	o.Reason = w.set.Logs.Redact(o.Reason)
-	if !o.Unavailable {
-		w.outages.Store(0)
-	} else if n := w.outages.Add(1); n >= int64(max(5, 2*w.job.Input.Concurrency)) {
-		o.NotItsFault, o.Reason = true, fmt.Sprintf("%d items in a row found the provider away, so the rest wait: %s", n, o.Reason)
-	}
-	err := w.set.Ledger.CommitRetrying(func(tx *ledger.Tx) error {
-		switch {
-		case o.NotItsFault && !tx.ReleaseItem(it):
-			return ledger.ErrLost
-		case o.NotItsFault && w.run.Shared && o.Status == jobs.Interrupted:
-		case o.NotItsFault:
-			tx.Stop(w.run.ID, o.Status, o.Reason)
-			if o.NeedsPerson {
-				tx.NeedsPerson(w.run.ID)
-			}
-		case !tx.EndItem(it, ledger.ItemEnding{Status: o.Status, Reason: o.Reason, Result: o.Result, Verified: o.Verified, Held: o.Hold != "", Outage: o.Unavailable, Watched: len(w.job.Input.Watch) > 0}):
-			return ledger.ErrLost
-		default:
-			w.post(tx, at, o.Drafts)
-		}
-		then(tx)
-		return nil
-	})
-	if err != nil || o.NotItsFault {
-		return err
-	}
-	ctx = context.WithoutCancel(ctx)
-	level, status := "info", jobs.ItemSkipped
-	if o.Done() {
-		status = jobs.ItemDone
-		w.fire(ctx, hooks.TaskCompleted, task(services.Fields{"summary": o.Output}))
-	} else if o.Status != jobs.Skipped {
-		level, status = "warn", jobs.ItemFailed
-		w.fire(ctx, hooks.TaskBlocked, task(services.Fields{"reason": o.Reason}))
-	}
-	w.set.Event(level, "item_end", at, services.Fields{"status": status, "reason": o.Reason, "source": it.Source, "drafts": len(o.Drafts)})
-	return nil
+// minOutages is the fewest items in a row that must find the provider away before the rest wait.
+const minOutages = 5
+
+// attempt is one try at an item.
+type attempt struct {
+	conversation.Outcome
+	item    ledger.Item
+	history conversation.History
 }
 
-func (w *work) attempt(ctx context.Context, it ledger.Item, shared string) conversation.Outcome {
-	stopped := func(err error) conversation.Outcome {
-		stop := conversation.StopOf(err)
-		return conversation.Outcome{Status: stop.Status, Reason: stop.Reason, NotItsFault: true}
+// doItem does one claimed item, and returns its lane's next claim.
+func (w *work) doItem(ctx context.Context, it ledger.Item, promptContext string) (ledger.Claim, error) {
+	w.fireForItem(ctx, hooks.TaskClaimed, it, journal.Fields{})
+	a := w.attemptItem(ctx, it, promptContext)
+	a.Reason = w.set.Logs.Redact(a.Reason)
+	w.countOutage(&a.Outcome)
+
+	var next ledger.Claim
+	commit := func(tx *ledger.Tx) error {
+		if err := w.commitAttempt(tx, a); err != nil {
+			return err
+		}
+		next = w.executor.nextInLane(ctx, tx, w)
+		return nil
 	}
-	task, skip, err := w.task(ctx, it, shared)
+	err := w.set.Ledger.CommitRetrying(commit)
+	if refusedByLedger(err) { // what this item made must not stop the others
+		a.Outcome = conversation.Outcome{Status: jobs.Failed, Reason: "its result could not be recorded: " + err.Error()}
+		err = w.set.Ledger.CommitRetrying(commit)
+	}
+	if err != nil {
+		return ledger.Claim{}, err
+	}
+
+	if !a.NotItsFault {
+		w.announceItem(context.WithoutCancel(ctx), a)
+	}
+	return next, nil
+}
+
+func (w *work) attemptItem(ctx context.Context, it ledger.Item, promptContext string) attempt {
+	stopped := func(err error) attempt {
+		stop := conversation.StopOf(err)
+		return attempt{item: it, Outcome: conversation.Outcome{Status: stop.Status, Reason: stop.Reason, NotItsFault: true}}
+	}
+
+	withFolder, err := w.separateFolder(it)
+	if err != nil {
+		return stopped(err)
+	}
+	task, skip, err := w.task(ctx, withFolder, promptContext)
 	if err != nil {
 		return stopped(err)
 	}
 	if skip != "" {
-		return conversation.Outcome{Status: jobs.Skipped, Reason: skip}
+		return attempt{item: it, Outcome: conversation.Outcome{Status: jobs.Skipped, Reason: skip}}
 	}
+
 	factory, release, err := w.factory(ctx)
 	if err != nil {
 		return stopped(err)
 	}
 	defer release()
-	return converse(ctx, factory, task)
+	return attempt{item: it, history: task.History, Outcome: converse(ctx, factory, task)}
+}
+
+// separateFolder keeps an item from taking the folder of another job's item with the same key.
+func (w *work) separateFolder(it ledger.Item) (ledger.Item, error) {
+	others := w.Catalog().SharingWorkdir(w.job)
+	if len(others) == 0 || len(it.Result) > 0 {
+		return it, nil
+	}
+
+	var separate ledger.Item
+	err := w.set.Ledger.CommitRetrying(func(tx *ledger.Tx) error {
+		separate = tx.SeparateFolder(it, others)
+		return nil
+	})
+	return separate, err
 }
 
 // task is an item as the hooks leave it, or why they set it aside.
-func (w *work) task(ctx context.Context, it ledger.Item, shared string) (t conversation.Task, skip string, err error) {
-	t = conversation.Task{Slot: w.slot(), Context: shared, Item: &it, Text: conversation.ItemText(it.Input)}
-	verdict := w.fire(ctx, hooks.PreGatewayDispatch, func() services.Fields {
-		return services.Fields{"task_id": it.Key, "type": it.Input.Type, "path": it.Input.Path, "fields": it.Fields, "text": t.Text}
+func (w *work) task(ctx context.Context, it ledger.Item, promptContext string) (t conversation.Task, skip string, err error) {
+	t = conversation.Task{Slot: w.slot(), Context: promptContext, Item: &it, Text: conversation.ItemText(it.Input)}
+	verdict := w.fire(ctx, hooks.PreGatewayDispatch, func() journal.Fields {
+		return journal.Fields{"task_id": it.Key, "type": it.Input.Type, "path": it.Input.Path, "fields": it.Fields, "text": t.Text}
 	})
 	switch {
 	case ctx.Err() != nil:
 		return t, "", context.Cause(ctx)
 	case verdict.Skip:
 		return t, fmt.Sprintf("the hook %s skipped it: %s", verdict.By, cmp.Or(verdict.Message, "no reason given")), nil
-	case verdict.Text != nil:
-		t.Text = *verdict.Text
 	}
-	if it.Attempt > 1 {
-		t.Sent, err = ledger.Read(w.set.Ledger, func(r *ledger.Reader) []jobs.Draft {
-			return r.Drafts(ledger.DraftQuery{Job: it.Job, Item: it.Key, Status: []jobs.DraftStatus{jobs.DraftApproved, jobs.DraftSending, jobs.DraftSent, jobs.DraftUnknown}})
-		})
-		t.Sent = t.Sent[max(0, len(t.Sent)-10):]
+
+	t.History, err = ledger.Read(w.set.Ledger, func(r *ledger.Reader) conversation.History { return conversation.ReadHistory(r, it) })
+	if verdict.Text != nil {
+		t.Text = *verdict.Text
+		err = cmp.Or(err, w.rewriteHistory(ctx, &t))
 	}
 	return t, "", err
+}
+
+// rewriteHistory puts an item's earlier messages to the hook that rewrote the item,
+// since what it hides from the model is in those too.
+func (w *work) rewriteHistory(ctx context.Context, t *conversation.Task) error {
+	rewrite := func(in ledger.Input) map[string]string {
+		text := conversation.ItemText(in)
+		verdict := w.fire(ctx, hooks.PreGatewayDispatch, func() journal.Fields {
+			return journal.Fields{"task_id": t.Item.Key, "type": in.Type, "path": in.Path, "fields": in.Fields, "text": text}
+		})
+		switch {
+		case verdict.Skip:
+			return nil
+		case verdict.Text != nil:
+			text = *verdict.Text
+		}
+		return map[string]string{"text": text}
+	}
+
+	var earlier []map[string]string
+	for _, values := range t.Item.Input.Earlier {
+		earlier = append(earlier, rewrite(ledger.Input{Type: t.Item.Input.Type, Path: t.Item.Input.Path, Fields: values}))
+	}
+	t.Item.Input.Earlier = earlier
+	for i, message := range t.History.Wrote {
+		t.History.Wrote[i].Input = ledger.Input{Fields: rewrite(message.Input)}
+	}
+	return context.Cause(ctx)
+}
+
+// countOutage stops a batch whose provider is away, so that not every item waits for it in turn.
+func (w *work) countOutage(o *conversation.Outcome) {
+	state, release := w.share()
+	defer release()
+	if !o.Unavailable {
+		state.outages.Store(0)
+		return
+	}
+
+	inARow := state.outages.Add(1)
+	if inARow >= int64(max(minOutages, 2*w.job.Input.Concurrency)) {
+		o.NotItsFault = true
+		o.Reason = fmt.Sprintf("%d items in a row found the provider away, so the rest wait: %s", inARow, o.Reason)
+	}
+}
+
+// commitAttempt records an item's result, its drafts and its mark, all together.
+func (w *work) commitAttempt(tx *ledger.Tx, a attempt) error {
+	if a.NotItsFault {
+		if !tx.ReleaseItem(a.item) {
+			return ledger.ErrLost
+		}
+		w.executor.stop(tx, w.run, conversation.Stop{Status: a.Status, Reason: a.Reason})
+		if a.NeedsPerson {
+			tx.NeedsPerson(w.run.ID)
+		}
+		return nil
+	}
+
+	if !tx.EndItem(a.item, a.ending()) {
+		return ledger.ErrLost
+	}
+	if a.Done() {
+		box := outbox.New(w.set)
+		if w.suppresses(a) {
+			box.SuppressSender(tx, w.job.Job, a.item)
+		}
+		box.PostItem(tx, w.job.Job, outbox.Done{Item: a.item, Drafts: a.Drafts, Facts: a.history.Facts, Unsent: a.history.Unsent()})
+	}
+	w.intake().TakeLater(tx, a.item.Key)
+	return nil
+}
+
+func (a attempt) ending() ledger.ItemEnding {
+	e := ledger.ItemEnding{Status: a.Status, Reason: a.Reason, Result: a.Result, Verified: a.Verified, Held: a.Hold != "", Outage: a.Unavailable}
+	if isReminder(&a.item) {
+		e.Result = nil // a reminder is no new judgement of the item
+	}
+	return e
+}
+
+func isReminder(it *ledger.Item) bool { return it != nil && it.Redo != nil && it.Redo.RemindOf != "" }
+
+func (w *work) suppresses(a attempt) bool {
+	if a.Result == nil || isReminder(&a.item) {
+		return false
+	}
+	holds, _ := w.job.Suppresses(a.Result, a.item.Key, a.item.Fields) // submit_result has tried it
+	return holds
+}
+
+func (w *work) announceItem(ctx context.Context, a attempt) {
+	status := a.ending().ItemStatus()
+	level := "info"
+	switch status {
+	case jobs.ItemDone:
+		w.fireForItem(ctx, hooks.TaskCompleted, a.item, journal.Fields{"summary": a.Output})
+	case jobs.ItemFailed:
+		level = "warn"
+		w.fireForItem(ctx, hooks.TaskBlocked, a.item, journal.Fields{"reason": a.Reason})
+	}
+
+	at := w.ref()
+	at.Item = a.item.Key
+	w.set.Event(level, "item_end", at, journal.Fields{"status": status, "reason": a.Reason, "source": a.item.Source, "drafts": len(a.Drafts)})
+}
+
+// fireForItem adds the fields that Hermes's task events have.
+func (w *work) fireForItem(ctx context.Context, name string, it ledger.Item, f journal.Fields) {
+	w.fire(ctx, name, func() journal.Fields {
+		f["task_id"] = it.Key
+		f["board"] = w.run.Job
+		f["assignee"] = w.run.Job
+		f["run_id"] = w.run.ID
+		f["profile_name"] = "default"
+		return f
+	})
 }

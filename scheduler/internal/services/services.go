@@ -10,13 +10,16 @@ import (
 	"github.com/nightjar-cron/nightjar/approval"
 	"github.com/nightjar-cron/nightjar/approval/channel"
 	"github.com/nightjar-cron/nightjar/hooks"
+	"github.com/nightjar-cron/nightjar/scheduler/internal/calendar"
+	"github.com/nightjar-cron/nightjar/scheduler/internal/journal"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/ledger"
+	"github.com/nightjar-cron/nightjar/scheduler/internal/mcppool"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/oauth"
 )
 
 // Set does not change. A reload makes a new one, and runs under way keep theirs.
 type Set struct {
-	*Journal
+	*journal.Journal
 	Home        string
 	Zone        *time.Location
 	Environ     []string // our environment, with .env
@@ -24,9 +27,10 @@ type Set struct {
 	LLM         *llm.Client
 	Model       string // the default
 	Hooks       *hooks.Dispatcher
-	MCP         *MCP
 	Logins      *oauth.Logins
+	MCP         *mcppool.Pool
 	Channels    map[string]channel.Config
+	Calendars   map[string]calendar.Calendar // by channel
 	Approvals   approval.Config
 	Allowlist   []string
 	YOLO        bool

@@ -40,8 +40,8 @@ func (c *Config) loadEnv() (map[string]string, error) {
 		}
 	}
 	for name, value := range stored {
-		if looksSecret(name, value) {
-			c.Scheduler.Secrets = append(c.Scheduler.Secrets, value)
+		if mayBeSecret(name, value) {
+			c.Scheduler.Private = append(c.Scheduler.Private, value)
 		}
 	}
 
@@ -72,9 +72,9 @@ func (c *Config) EnvChanged() bool {
 	return !errors.Is(err, fs.ErrNotExist) && !bytes.Equal(text, c.dotEnv)
 }
 
-// looksSecret takes all of .env for secret, but for plain words, paths and our own
+// mayBeSecret takes all of .env for secret, but for plain words, paths and our own
 // settings, whose masking would spoil the logs.
-func looksSecret(name, value string) bool {
+func mayBeSecret(name, value string) bool {
 	plain := len(value) < 12 && !strings.ContainsAny(value, "0123456789") || strings.HasPrefix(value, "/")
 	return !plain && !slices.Contains([]string{"TZ", "LANG", "PATH", "OPENAI_BASE_URL", "NIGHTJAR_MODEL_DEFAULT", "NIGHTJAR_TIMEZONE", "NIGHTJAR_SERVER_LISTEN", "NIGHTJAR_DATABASE_NODE"}, name)
 }

@@ -1,10 +1,130 @@
--- Figures in a draft that have no source, as a JSON list.
-ALTER TABLE drafts ADD COLUMN untraced TEXT NOT NULL DEFAULT '[]';
+-- When a draft may leave (send_at) is apart from when a failed try is repeated (retry_at).
+ALTER TABLE drafts RENAME COLUMN next_at TO retry_at;
+ALTER TABLE drafts ADD COLUMN send_at BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE drafts ADD COLUMN due_at BIGINT NOT NULL DEFAULT 0;    -- the later of the two
+ALTER TABLE drafts ADD COLUMN queue BIGINT NOT NULL DEFAULT 0;     -- which of its channel's queues it waits in
+ALTER TABLE drafts ADD COLUMN doubtful BIGINT NOT NULL DEFAULT 0;  -- some try may have arrived
+ALTER TABLE drafts ADD COLUMN sent_at BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE drafts ADD COLUMN receipt TEXT NOT NULL DEFAULT '';    -- the receiver's answer, cut short
+ALTER TABLE drafts ADD COLUMN untraced TEXT NOT NULL DEFAULT '[]'; -- JSON: its figures that have no source
+ALTER TABLE drafts ADD COLUMN thread TEXT NOT NULL DEFAULT '[]';   -- JSON: the ids of the mails before it
+ALTER TABLE drafts ADD COLUMN entry BIGINT NOT NULL DEFAULT 0;     -- the entry of result.send that made it, from 1
+ALTER TABLE drafts ADD COLUMN replaces TEXT NOT NULL DEFAULT '';
+ALTER TABLE drafts ADD COLUMN replaced_by TEXT NOT NULL DEFAULT '';
+-- How its item and its contact stood when it was approved, or else written.
+ALTER TABLE drafts ADD COLUMN item_revision BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE drafts ADD COLUMN contact_revision BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE drafts ADD COLUMN reminder BIGINT NOT NULL DEFAULT 0;     -- 1 for the first reminder, and so on
+ALTER TABLE drafts ADD COLUMN remind_after BIGINT NOT NULL DEFAULT 0; -- nanoseconds
+ALTER TABLE drafts ADD COLUMN remind_at BIGINT NOT NULL DEFAULT 0;    -- set from its sending until a reminder or a reply
+ALTER TABLE drafts ADD COLUMN replied_at BIGINT NOT NULL DEFAULT 0;
+UPDATE drafts SET due_at = retry_at,
+    queue = CASE WHEN kind = 'alert' OR job = '' THEN 2 WHEN attempts > 0 THEN 1 ELSE 0 END,
+    doubtful = CASE WHEN status = 'unknown' THEN 1 ELSE 0 END,
+    sent_at = CASE WHEN status = 'sent' THEN tried_at ELSE 0 END,
+    item_revision = CASE WHEN item <> '' THEN 1 ELSE 0 END;
+DROP INDEX drafts_status;
+CREATE INDEX drafts_status ON drafts (status, channel, queue, due_at, seq);
+CREATE INDEX drafts_expiry ON drafts (expires_at) WHERE status = 'held';
+CREATE INDEX drafts_remind ON drafts (job, remind_at) WHERE remind_at > 0;
+
+-- Each change of a draft: who made it, when and why.
+CREATE TABLE draft_events (
+    seq      SERIAL,
+    draft    TEXT NOT NULL,
+    channel  TEXT NOT NULL,
+    at       BIGINT NOT NULL,
+    action   TEXT NOT NULL,
+    actor    TEXT NOT NULL,
+    note     TEXT NOT NULL,
+    previous TEXT NOT NULL DEFAULT ''          -- JSON: the content before an edit
+);
+CREATE INDEX draft_events_draft ON draft_events (draft, seq);
+CREATE INDEX draft_events_tries ON draft_events (channel, at) WHERE action = 'send';
+-- Format 1 kept only when a draft was made and when it was last tried.
+INSERT INTO draft_events (draft, channel, at, action, actor, note)
+    SELECT id, channel, created_at, 'create', 'nightjar', '' FROM drafts ORDER BY seq;
+INSERT INTO draft_events (draft, channel, at, action, actor, note)
+    SELECT id, channel, tried_at, 'send', 'nightjar', '' FROM drafts WHERE tried_at > 0 ORDER BY tried_at;
+DROP INDEX drafts_tried;
+ALTER TABLE drafts DROP COLUMN tried_at;
+
+-- Every channel that has had a draft, or was paused.
+CREATE TABLE channels (
+    name       TEXT PRIMARY KEY,
+    not_before BIGINT NOT NULL DEFAULT 0,      -- its receiver asked for a wait
+    last_slot  BIGINT NOT NULL DEFAULT 0,      -- the latest of its slots at which a draft left
+    paused     BIGINT NOT NULL DEFAULT 0
+);
+INSERT INTO channels (name) SELECT DISTINCT channel FROM drafts;
+
+-- Addresses and domains that are never written to.
+CREATE TABLE suppressed (
+    address TEXT PRIMARY KEY,
+    reason  TEXT NOT NULL,
+    actor   TEXT NOT NULL,
+    job     TEXT NOT NULL,
+    at      BIGINT NOT NULL
+);
+
+-- How far each source of items has been read. A file is one source.
+ALTER TABLE files RENAME TO cursors;
+ALTER TABLE cursors RENAME COLUMN path TO source;
+ALTER TABLE cursors RENAME COLUMN stamp TO mark;
 
 -- Items that met a provider's outage go last, so that they cannot hold up the rest.
 ALTER TABLE items ADD COLUMN outages BIGINT NOT NULL DEFAULT 0;
 DROP INDEX items_due;
 CREATE INDEX items_due ON items (job, outages, seq) WHERE due = 1;
+-- Set where another job in the same workdir has the folder that the key would give.
+ALTER TABLE items ADD COLUMN folder TEXT NOT NULL DEFAULT '';
+ALTER TABLE items ADD COLUMN redo TEXT NOT NULL DEFAULT '';          -- JSON: why a done item is done again
+ALTER TABLE items ADD COLUMN revision BIGINT NOT NULL DEFAULT 1;     -- counts its inputs
+ALTER TABLE items ADD COLUMN received_at BIGINT NOT NULL DEFAULT 0;  -- of the latest
+ALTER TABLE items ADD COLUMN contact TEXT NOT NULL DEFAULT '';
+ALTER TABLE items ADD COLUMN automatic BIGINT NOT NULL DEFAULT 0;    -- a bounce or an automatic reply
+CREATE INDEX items_contact ON items (job, contact) WHERE contact <> '';
+
+-- The inputs that an item was done with, before it changed.
+CREATE TABLE earlier_inputs (
+    seq         SERIAL,
+    job         TEXT NOT NULL,
+    key         TEXT NOT NULL,
+    source      TEXT NOT NULL,
+    input       TEXT NOT NULL,
+    received_at BIGINT NOT NULL,
+    replaced_at BIGINT NOT NULL
+);
+CREATE INDEX earlier_inputs_item ON earlier_inputs (job, key, seq);
+
+-- The context of a job's latest batch, for a run that does not start its script.
+ALTER TABLE jobs RENAME COLUMN resume_context TO last_context;
 
 -- The run stopped for a cause that only a person can mend, so it is not tried again.
 ALTER TABLE batches ADD COLUMN needs_person BIGINT NOT NULL DEFAULT 0;
+
+-- What a run's requests have shown about the size of its next one.
+ALTER TABLE runs DROP COLUMN peak_tokens;
+ALTER TABLE runs DROP COLUMN peak_usd;
+ALTER TABLE runs ADD COLUMN largest_reply BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE runs ADD COLUMN extra_tokens BIGINT NOT NULL DEFAULT 0;        -- the most that a request's input passed our estimate by
+ALTER TABLE runs ADD COLUMN extra_usd DOUBLE PRECISION NOT NULL DEFAULT 0; -- and its cost
+
+-- Trouble that no run's status shows, for the report.
+CREATE TABLE notices (
+    job      TEXT NOT NULL,
+    kind     TEXT NOT NULL,
+    subject  TEXT NOT NULL,
+    text     TEXT NOT NULL,
+    run      TEXT NOT NULL,
+    first_at BIGINT NOT NULL,
+    last_at  BIGINT NOT NULL,
+    standing BIGINT NOT NULL,                  -- it lasts until it is cleared
+    PRIMARY KEY (job, kind, subject)
+);
+
+-- Single values that all processes and nodes share.
+CREATE TABLE state (
+    name  TEXT PRIMARY KEY,
+    value TEXT NOT NULL
+);

@@ -96,8 +96,11 @@ func logManual(t *testing.T) (page string, schema *jsonschema.Schema, events map
 
 // eventsInCode finds the names that are handed to the journal as literals.
 func eventsInCode(t *testing.T) []string {
-	names := []string{"logs_lost", "draft_approve", "draft_reject", "draft_retry"} // those that are not
-	argument := map[string]int{"Event": 1, "Say": 1, "Log": 1, "DraftEvent": 1, "Fault": 0}
+	names := []string{"logs_lost", "draft", "send"} // those that are not
+	for _, action := range []string{"approve", "reject", "retry", "edit", "hold", "arrived", "expire"} {
+		names = append(names, "draft_"+action)
+	}
+	argument := map[string]int{"Event": 1, "Say": 1, "Log": 1, "Fault": 0}
 	err := filepath.WalkDir(root, func(path string, _ fs.DirEntry, err error) error {
 		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
 			return err

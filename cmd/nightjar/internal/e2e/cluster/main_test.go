@@ -50,7 +50,7 @@ func (s setup) homes(db *postgres) (all []*node) {
 				db.t.Fatal(err)
 			}
 		}
-		n.Write("config.yaml", fmt.Sprintf("model: {default: agent, base_url: %q, max_concurrency: %d}\n", n.model.URL, s.limit)+db.config()+s.config)
+		n.Write("config.yaml", fmt.Sprintf("model: {default: agent, base_url: %q, max_concurrency: %d, max_tokens: 10}\n", n.model.URL, s.limit)+db.config()+s.config)
 		for pair := range slices.Chunk(s.files, 2) {
 			n.Write(pair[0], pair[1])
 		}

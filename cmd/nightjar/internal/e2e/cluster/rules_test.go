@@ -102,15 +102,15 @@ func TestConcurrencyIsTheClustersAndItemsSpread(t *testing.T) {
 
 func TestBudgetsAreTheClusters(t *testing.T) {
 	t.Parallel()
-	// A request takes 110 tokens: a run has room for 10, and the day for 15.
+	// A request uses 10 output tokens, for $0.10, and max_tokens reserves as much: a run has room for 10, and the day for 15.
 	_, all := setup{
-		nodes: 3, limit: 2, config: "budget: {daily_tokens: 1700}\n", answer: qualify,
-		files: []string{"jobs/leads.yaml", batchJob(6) + "budget: {run_tokens: 1150}\n", "work/leads/inbox/a.csv", leads(40)},
+		nodes: 3, limit: 2, config: "budget: {daily_usd: 1.55}\nprices: {agent: {input: 0, output: 10000}}\n", answer: qualify,
+		files: []string{"jobs/leads.yaml", batchJob(6) + "budget: {run_usd: 1.05}\n", "work/leads/inbox/a.csv", leads(40)},
 	}.start(t)
 	for i, want := range []struct {
 		done, asked int
 		reason      string
-	}{{10, 10, "budget.run_tokens"}, {5, 15, "all jobs today"}} {
+	}{{10, 10, "budget.run_usd"}, {5, 15, "all jobs today"}} {
 		all[i].Must("trigger", "leads")
 		run := all[2].await("leads", jobs.OverBudget, i+1)[0]
 		if rig.Contains(t, run.Reason, want.reason); run.Items.Done != want.done || run.Items.Pending != 40-want.asked || asked(all) != want.asked {

@@ -87,23 +87,24 @@ func TestOldToolOutputGoesFirst(t *testing.T) {
 
 func TestBudgets(t *testing.T) {
 	t.Parallel()
-	const price = "prices: {agent: {input: 1000, output: 10000}}\n" // $0.20 and 110 tokens a request
+	// A request uses 100 + 10 tokens, and is reserved for by its size: about 750, and at first 1,000 more.
+	const price = "prices: {agent: {input: 0, output: 20000}}\n" // $0.20 a request
 	for name, c := range map[string]struct {
-		config, job string
-		second      int // items that the next run does
+		config, job  string
+		done, second int // items that the first run does, and the next
 	}{
-		"run_tokens":   {"", "budget: {run_tokens: 600}\n", 5},
-		"run_usd":      {price, "budget: {run_usd: 1}\n", 5},
-		"daily_tokens": {"", "budget: {daily_tokens: 550}\n", 0},
-		"daily_usd":    {price + "budget: {daily_usd: 1}\n", "", 0},
+		"run_tokens":   {"", "budget: {run_tokens: 1780}\n", 10, 10},
+		"run_usd":      {price, "budget: {run_usd: 20.1}\n", 100, 100},
+		"daily_tokens": {"", "budget: {daily_tokens: 1780}\n", 10, 0},
+		"daily_usd":    {price + "budget: {daily_usd: 20.1}\n", "", 100, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			model := rig.NewModel(t, qualify)
-			h := rig.NewHome(t, "config.yaml", model.Config()+c.config, "work/leads/inbox/a.csv", leads(0, 40),
+			h := rig.NewHome(t, "config.yaml", model.Config()+c.config, "work/leads/inbox/a.csv", leads(0, 210),
 				"jobs/leads.yaml", strings.Replace(batchJob, "max:", "concurrency: 16, max:", 1)+c.job)
 			run := h.Run("leads")
-			if want(t, run, jobs.OverBudget, name); run.Items != (jobs.ItemCounts{Done: 5, Pending: 35}) || len(model.Requests()) != 5 {
+			if want(t, run, jobs.OverBudget, name); run.Items != (jobs.ItemCounts{Done: c.done, Pending: 210 - c.done}) || len(model.Requests()) != c.done {
 				t.Errorf("%+v after %d requests", run.Items, len(model.Requests()))
 			}
 			if (run.Usage.USD == nil) != (c.config == "") {

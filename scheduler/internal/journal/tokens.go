@@ -1,4 +1,4 @@
-package services
+package journal
 
 import "slices"
 
@@ -28,7 +28,7 @@ func (j *Journal) MaskTokens(series string, tokens ...string) {
 
 // applyMasks gives the logs all secrets. The caller holds j.mu.
 func (j *Journal) applyMasks() {
-	all := slices.Clone(j.masked)
+	all := slices.Clone(j.secrets)
 	for _, tokens := range j.tokens {
 		all = append(all, tokens...)
 	}

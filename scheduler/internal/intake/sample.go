@@ -1,0 +1,79 @@
+package intake
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/nightjar-cron/nightjar/jobs"
+	"github.com/nightjar-cron/nightjar/scheduler/internal/ledger"
+)
+
+// errEnough stops the reading of a source once a sample is full.
+var errEnough = errors.New("enough")
+
+// Sample returns the first few items that a run would do, as that run would have
+// them. It records nothing.
+func (in Intake) Sample(ctx context.Context, size int) ([]ledger.Item, error) {
+	sources, err := in.sources()
+	if err != nil {
+		return nil, err
+	}
+
+	return ledger.Read(in.Set.Ledger, func(r *ledger.Reader) []ledger.Item {
+		items := slices.Collect(r.Items(ledger.ItemQuery{Job: in.Job.Name, Status: []jobs.ItemStatus{jobs.ItemPending}, Limit: size}))
+		failed := slices.Collect(r.Items(ledger.ItemQuery{Job: in.Job.Name, Status: []jobs.ItemStatus{jobs.ItemFailed}, Limit: size}))
+		cursors := r.Cursors(in.Job.Name)
+
+		add := func(found Found) error {
+			if len(items) == size {
+				return errEnough
+			}
+			it, due := in.wouldDo(r, found)
+			if due && !hasKey(items, it.Key) {
+				items = append(items, it)
+			}
+			return nil
+		}
+		for _, source := range sources {
+			_, err := in.read(ctx, source, cursors[source.Name()].Mark, add)
+			if errors.Is(err, errEnough) {
+				break
+			}
+			if err != nil {
+				in.Set.Tell("warn", err.Error())
+			}
+		}
+
+		// An unchanged source yields nothing, though a run would try its failed items again.
+		for _, it := range failed {
+			if len(items) < size && !it.Parked && !hasKey(items, it.Key) {
+				items = append(items, it)
+			}
+		}
+		return items
+	})
+}
+
+func hasKey(items []ledger.Item, key string) bool {
+	return slices.ContainsFunc(items, func(it ledger.Item) bool { return it.Key == key })
+}
+
+// wouldDo returns the item that a row would become, and whether a run would do it.
+func (in Intake) wouldDo(r *ledger.Reader, found Found) (ledger.Item, bool) {
+	it, known := r.Item(in.Job.Name, found.Key)
+	if !known {
+		return in.newItem(r, found), !in.knownByPlaceholder(r, found)
+	}
+
+	rules := in.Job.Input
+	version := rules.Version(found.Input.Fields)
+	changed := version != "" && version != rules.Version(it.Fields) && !r.HasVersion(it.Job, it.Key, version)
+	if changed {
+		it.Input = in.following(r, it, ledger.Version{Source: found.Source, Input: found.Input}, !unfinished(it))
+	} else {
+		it.Input = corrected(it, found, rules)
+	}
+	it.Fields = it.Input.Fields
+	return it, changed || it.Status == jobs.ItemFailed && !it.Parked
+}
