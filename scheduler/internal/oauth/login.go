@@ -71,7 +71,12 @@ func authorize(ctx context.Context, server tokenServer, browser Browser) (*oauth
 
 	verifier := oauth2.GenerateVerifier()
 	settings := server.settings(oauth2.AuthStyleInParams, back.address)
-	browser.Open(settings.AuthCodeURL(back.state, oauth2.S256ChallengeOption(verifier), oauth2.AccessTypeOffline))
+	options := []oauth2.AuthCodeOption{oauth2.S256ChallengeOption(verifier)}
+	// Google wants this for a refresh token, and refuses a parameter that comes twice.
+	if !queryOf(server.config.AuthURL).Has("access_type") {
+		options = append(options, oauth2.AccessTypeOffline)
+	}
+	browser.Open(settings.AuthCodeURL(back.state, options...))
 
 	answer, err := back.wait(ctx, browser)
 	if err != nil {

@@ -257,3 +257,19 @@ func TestBadSettings(t *testing.T) {
 	}
 	wantError(t, Config{}.Check("../office"), "rename it")
 }
+
+func TestAParameterInAuthURLIsNotRepeated(t *testing.T) {
+	l, _ := newLogins(t)
+	config := l.Configs["office"]
+	config.AuthURL += "?access_type=offline"
+	l.Configs["office"] = config
+
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	_, _ = l.Login(ctx, "office", Browser{Open: func(address string) {
+		if n := strings.Count(address, "access_type"); n != 1 {
+			t.Errorf("access_type occurs %d times in %s", n, address)
+		}
+		cancel()
+	}})
+}
