@@ -3,7 +3,6 @@ package llm
 import (
 	"encoding/json"
 	"errors"
-	"math"
 	"reflect"
 	"strings"
 	"testing"
@@ -130,9 +129,12 @@ func TestUsageIsPricedAndKeptWithAnError(t *testing.T) {
 	prices := func(cfg *Config) { cfg.Prices = map[string]Price{"m": {Input: 2, CachedInput: new(1.0), Output: 10}} }
 	thinking := `{"choices":[{"message":{"content":"x"}}],"usage":{"prompt_tokens":1000,"completion_tokens":10,"total_tokens":1100,"prompt_tokens_details":{"cached_tokens":400}}}`
 	u := complete(t, connect(t, serve(t, say(200, thinking)), prices), ask("hi")).Usage
-	if u.InputTokens != 1000 || u.CachedTokens != 400 || u.OutputTokens != 100 || !u.Priced || math.Abs(u.USD-0.0026) > 1e-12 {
-		t.Errorf("got %+v", u)
-	}
+	equal(t, "input tokens", u.InputTokens, 1000)
+	equal(t, "cached tokens", u.CachedTokens, 400)
+	equal(t, "output tokens", u.OutputTokens, 100)
+	equal(t, "priced", u.Priced, true)
+	wantUSD(t, "the cost", u.USD, 0.0026)
+
 	broken := `{"choices":[{"error":{"code":502,"message":"gone"}}],"usage":{"prompt_tokens":7,"completion_tokens":1}}`
 	reply, err := connect(t, serve(t, say(200, broken)), prices).Complete(t.Context(), ask("hi"))
 	if err == nil || reply.Usage.InputTokens != 7*(MaxRetries+1) || !reply.Usage.Priced {
@@ -156,9 +158,13 @@ func TestStream(t *testing.T) {
 		delta(`{"tool_calls":[{"id":"2","function":{"name":"g","arguments":{"y":2}}}]}`),
 		`{"choices":[{"delta":{},"finish_reason":"tool_calls"}]}`, `{"choices":[],"usage":{"prompt_tokens":3,"completion_tokens":4}}`, "[DONE]"))))
 	m := reply.Message
-	if err != nil || strings.Join(pieces, "|") != "a|b" || m.Content != "ab" || m.Reasoning != "hm" || reply.Usage.OutputTokens != 4 ||
-		!reflect.DeepEqual(m.ToolCalls, []ToolCall{{"1", "f", `{"x":1}`}, {"2", "g", `{"y":2}`}}) {
-		t.Errorf("got %q, %+v, %v", pieces, reply, err)
+	equal(t, "the error", err, nil)
+	equal(t, "the streamed pieces", strings.Join(pieces, "|"), "a|b")
+	equal(t, "the text", m.Content, "ab")
+	equal(t, "the thinking", m.Reasoning, "hm")
+	equal(t, "output tokens", reply.Usage.OutputTokens, 4)
+	if !reflect.DeepEqual(m.ToolCalls, []ToolCall{{"1", "f", `{"x":1}`}, {"2", "g", `{"y":2}`}}) {
+		t.Errorf("the calls are %+v", m.ToolCalls)
 	}
 
 	if pieces, _, err := streamed(t, connect(t, serve(t, say(200, hello)))); err != nil || strings.Join(pieces, "|") != "hello" {

@@ -86,9 +86,15 @@ rules:
 	req := ask("a lead at example.com")
 	reply := complete(t, c, req)
 	calls := reply.Message.ToolCalls
-	if len(calls) != 2 || calls[0].Arguments != `{"day":"2026-01-02","n":3}` || calls[1].Arguments != "{}" || calls[0].ID == calls[1].ID || !reply.Usage.Estimated || !c.Scripted("") {
-		t.Errorf("got %+v", reply)
+	if len(calls) != 2 {
+		t.Fatalf("got the calls %+v, want two", calls)
 	}
+	equal(t, "the first call's arguments", calls[0].Arguments, `{"day":"2026-01-02","n":3}`)
+	equal(t, "the second call's arguments", calls[1].Arguments, "{}")
+	equal(t, "the ids differ", calls[0].ID != calls[1].ID, true)
+	equal(t, "usage is estimated", reply.Usage.Estimated, true)
+	equal(t, "scripted", c.Scripted(""), true)
+
 	for _, step := range [][3]string{{"", "ok", "done"}, {"", "ok", "done"}, {"", "denied", "sorry"}, {"demo/reviewer", "ok", "fine"}} {
 		req.Model, req.Messages = step[0], append(req.Messages, reply.Message, Message{Role: RoleTool, Content: step[1]})
 		if got := complete(t, c, req).Message.Content; got != step[2] {

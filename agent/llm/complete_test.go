@@ -96,9 +96,15 @@ func TestRetryAfter(t *testing.T) {
 	if time.Since(start) < 100*time.Millisecond {
 		t.Error("retried too soon")
 	}
-	if len(seen) != 4 || seen[0].Done || seen[1].Status != 429 || !seen[1].Retryable || seen[3].Number != 2 || seen[3].ResponseModel != "m-0125" || seen[3].Reply.Usage.InputTokens != 10 {
-		t.Errorf("watched %+v", seen)
+	if len(seen) != 4 {
+		t.Fatalf("watched %+v, want the start and end of two attempts", seen)
 	}
+	equal(t, "the first report is of an end", seen[0].Done, false)
+	equal(t, "the first status", seen[1].Status, 429)
+	equal(t, "the first attempt is retryable", seen[1].Retryable, true)
+	equal(t, "the last attempt's number", seen[3].Number, 2)
+	equal(t, "the model that answered", seen[3].ResponseModel, "m-0125")
+	equal(t, "its input tokens", seen[3].Reply.Usage.InputTokens, 10)
 
 	s := serve(t, say(503, "", "Retry-After", time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)))
 	if _, err := connect(t, s).Complete(t.Context(), ask("hi")); !errors.Is(err, ErrUnavailable) || s.count() != 1 {

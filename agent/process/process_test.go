@@ -41,9 +41,12 @@ func TestRunGivesStreamsAndStatus(t *testing.T) {
 	c := sh(`cat; pwd; echo "$A$HOME" >&2; exit 3`)
 	c.Dir, c.Stdin, c.Env = dir, []byte("in\n"), []string{"A=1", "A=2"}
 	res := mustRun(t, c)
-	if string(res.Stdout) != "in\n"+dir+"\n" || string(res.Stderr) != "2\n" || res.ExitCode != 3 || res.TimedOut || res.Truncated {
-		t.Errorf("got %+v", res)
-	}
+	equal(t, "stdout", string(res.Stdout), "in\n"+dir+"\n")
+	equal(t, "stderr", string(res.Stderr), "2\n")
+	equal(t, "exit code", res.ExitCode, 3)
+	equal(t, "timed out", res.TimedOut, false)
+	equal(t, "truncated", res.Truncated, false)
+
 	c = sh("echo a; echo b >&2; echo c; kill -TERM $$")
 	c.MergeStderr = true
 	if res := mustRun(t, c); string(res.Stdout) != "a\nb\nc\n" || res.ExitCode != 143 {
@@ -68,9 +71,11 @@ func TestCappedOutputKeepsBothEnds(t *testing.T) {
 	c.MaxOutput = 1000
 	res := mustRun(t, c)
 	out := string(res.Stdout)
-	if !res.Truncated || len(out) != 1000 || !strings.HasPrefix(out, "first\n") || !strings.HasSuffix(out, "200000\nlast\n") || !strings.Contains(out, "cut") {
-		t.Errorf("truncated %v, %d bytes: %s", res.Truncated, len(out), out)
-	}
+	equal(t, "truncated", res.Truncated, true)
+	equal(t, "length", len(out), 1000)
+	equal(t, "the start is kept", strings.HasPrefix(out, "first\n"), true)
+	equal(t, "the end is kept", strings.HasSuffix(out, "200000\nlast\n"), true)
+	equal(t, "the cut is marked", strings.Contains(out, "cut"), true)
 }
 
 func TestFailedSpawn(t *testing.T) {
@@ -168,5 +173,12 @@ func TestBareEnvHoldsNoSecret(t *testing.T) {
 	env := BareEnv()
 	if !slices.Contains(env, "LANG=C.UTF-8") || strings.Contains(strings.Join(env, " "), "synthetic") {
 		t.Errorf("got %v", env)
+	}
+}
+
+func equal[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s: got %v, want %v", what, got, want)
 	}
 }

@@ -69,9 +69,16 @@ func mayHaveRun(err error) bool {
 
 func exercise(t *testing.T, m *MCP) {
 	tools := m.Tools()
-	if len(tools) != 5 || tools[2].Name != lookUp || !tools[2].ReadOnly || tools[3].ReadOnly || !strings.Contains(string(tools[2].Parameters), `"text"`) {
-		t.Fatalf("tools %+v", tools)
+	if len(tools) != 5 || tools[2].Name != lookUp {
+		t.Fatalf("got the tools %+v, want five with %s as the third", tools, lookUp)
 	}
+	if !tools[2].ReadOnly || tools[3].ReadOnly {
+		t.Error("the server's read-only marks were not kept")
+	}
+	if !strings.Contains(string(tools[2].Parameters), `"text"`) {
+		t.Errorf("the parameters are %s", tools[2].Parameters)
+	}
+
 	var calls sync.WaitGroup
 	for i := range 8 {
 		calls.Go(func() {
