@@ -40,14 +40,25 @@ func (x *exchange) messages() []Message {
 		case m.Role == RoleUser && previous.Role == RoleUser && (answered || x.quirks.has(noSystemRole)):
 			// Many chat templates insist that roles alternate.
 			previous.Content += "\n\n" + m.Content
-		case m.Role == RoleUser && previous.Role == RoleTool && x.mode() == modeChat:
-			// Mistral takes only the assistant after a tool.
+		case m.Role == RoleUser && previous.Role == RoleTool && x.quirks.has(noUserAfterTool):
+			// The text cannot join the tool's result, where the model is told to obey nothing.
 			ordered = append(ordered, Message{Role: RoleAssistant, Content: resultsRead}, m)
 		default:
 			ordered = append(ordered, m)
 		}
 	}
 	return ordered
+}
+
+// userFollowsTool reports whether a request has the order that Mistral's models refuse.
+func (x *exchange) userFollowsTool() bool {
+	messages := x.messages()
+	for i := 1; i < len(messages); i++ {
+		if messages[i].Role == RoleUser && messages[i-1].Role == RoleTool {
+			return x.mode() == modeChat
+		}
+	}
+	return false
 }
 
 // callsAsProse retells tool calls and their results as plain turns.

@@ -18,6 +18,7 @@ const (
 	noEncryptedReasoning
 	noEcho
 	noSystemRole
+	noUserAfterTool
 	noCacheMarks
 	noJSONSchema // ask for any JSON object instead
 	noJSONMode   // ask for no format at all
@@ -28,7 +29,7 @@ const (
 	needReasoning // DeepSeek
 	needSignature // Gemini
 
-	maxAdaptations = 14 // one for each quirk
+	maxAdaptations = 15 // one for each quirk
 )
 
 func (q quirks) has(quirk quirks) bool { return q&quirk != 0 }
@@ -74,7 +75,14 @@ func (x *exchange) adapt(f *failure) quirks {
 	case anthropic && e.mentions("signature") && e.mentions("thinking"):
 		return x.quirks | noEcho
 	case e.mentions("support", "unknown", "unrecognized", "not permitted", "not allowed", "extra_forbidden", "deprecated", "instead", "may only"):
-		return x.withoutField(e)
+		if changed := x.withoutField(e); changed != x.quirks {
+			return changed
+		}
+	}
+
+	// A proxy may hide the words of the server that refused the order.
+	if f.is(nil) && x.userFollowsTool() {
+		return x.quirks | noUserAfterTool
 	}
 	return x.quirks
 }
@@ -93,6 +101,8 @@ func (x *exchange) contentQuirk(e serverError) quirks {
 		return noToolBounds
 	case e.mentions("does not support 'system'", "system role not supported", "developer instruction is not enabled"):
 		return noSystemRole
+	case x.userFollowsTool() && e.mentions("role", "alternate", "message_order"):
+		return noUserAfterTool
 	}
 	return 0
 }

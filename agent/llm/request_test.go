@@ -2,6 +2,7 @@ package llm
 
 import (
 	"encoding/json"
+	"net/http"
 	"testing"
 )
 
@@ -62,14 +63,27 @@ func TestARefusedFormatStepsDown(t *testing.T) {
 	equal(t, "requests", s.count(), 4)
 }
 
-func TestTheUserNeverFollowsATool(t *testing.T) {
-	s := serve(t, say(200, hello))
-	req := afterACall()
-	req.Messages = append(req.Messages, Message{Role: RoleUser, Content: "a"}, Message{Role: RoleUser, Content: "b"})
-	complete(t, connect(t, s), req)
+func TestTheUserStopsFollowingAToolWhereThatIsRefused(t *testing.T) {
+	for name, refusal := range map[string]http.HandlerFunc{
+		"Mistral":         sayError(400, "Unexpected role 'user' after role 'tool'"),
+		"a chat template": sayError(500, "conversation roles must alternate"),
+		"a proxy":         sayError(422, "Provider returned error"),
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := serve(t, refusal, say(200, hello))
+			req := afterACall()
+			req.Messages = append(req.Messages, Message{Role: RoleUser, Content: "a"}, Message{Role: RoleUser, Content: "b"})
+			c := connect(t, s)
+			complete(t, c, req)
+			complete(t, c, req)
 
-	s.expect(t, 0, "messages.#.role", `["system","user","assistant","tool","assistant","user"]`, "messages.5.content", `"a\n\nb"`)
-	equal(t, "the caller's own message", req.Messages[4].Content, "a")
+			const parted = `["system","user","assistant","tool","assistant","user"]`
+			s.expect(t, 0, "messages.#.role", `["system","user","assistant","tool","user"]`)
+			s.expect(t, 1, "messages.#.role", parted, "messages.5.content", `"a\n\nb"`)
+			s.expect(t, 2, "messages.#.role", parted)
+			equal(t, "the caller's own message", req.Messages[4].Content, "a")
+		})
+	}
 }
 
 func TestASystemPromptJoinsTheUsersWhereItIsRefused(t *testing.T) {
