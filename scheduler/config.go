@@ -11,6 +11,7 @@ import (
 	"github.com/nightjar-cron/nightjar/hooks"
 	"github.com/nightjar-cron/nightjar/jobs"
 	"github.com/nightjar-cron/nightjar/jobs/schedule"
+	"github.com/nightjar-cron/nightjar/scheduler/internal/catalog"
 	"github.com/nightjar-cron/nightjar/verifier"
 )
 
@@ -42,6 +43,7 @@ type Config struct {
 	AcceptHooks bool
 	Verifier    verifier.Settings
 	MCPServers  map[string]tools.MCPServer
+	HTTPTools   map[string]*channel.Tool // from channel.DecodeTools
 	Channels    map[string]channel.Config
 	OAuth       map[string]OAuth
 
@@ -84,3 +86,6 @@ func DefaultConfig(home string) Config {
 		LogKeep:     1,
 	}
 }
+
+// BuiltInTools lists the tools that a job can have without a setting or a plugin.
+func BuiltInTools() []string { return catalog.BuiltIn() }

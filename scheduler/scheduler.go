@@ -177,6 +177,7 @@ func (s *Scheduler) newServices(cfg Config) (*services.Set, error) {
 		Getenv:      func(name string) string { return env[name] },
 		Model:       cfg.Models.Model.Default,
 		MCP:         mcppool.New(cfg.MCPServers),
+		HTTPTools:   cfg.HTTPTools,
 		Channels:    cfg.Channels,
 		Calendars:   map[string]calendar.Calendar{},
 		Approvals:   cfg.Approvals,

@@ -19,6 +19,9 @@ func secrets(cfg Config, set *services.Set) []string {
 		values, _ := c.Secrets(set.Getenv)
 		all = append(all, values...)
 	}
+	for _, tool := range cfg.HTTPTools {
+		all = append(all, tool.Secrets()...)
+	}
 
 	addIfSecret := func(name, value string) {
 		if logs.IsSecret(name, value) {

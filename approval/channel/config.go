@@ -1,5 +1,6 @@
 // Package channel sends an approved draft: to a webhook, a file, a command, a
 // mailbox or a chat. It makes one try, and says what is known of the outcome.
+// It also makes the calls of HTTP tools, which are webhooks that a model fills in.
 package channel
 
 import (

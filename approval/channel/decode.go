@@ -31,7 +31,7 @@ func Decode(file string, node *yaml.Node, getenv func(string) string) (map[strin
 		entry := nodes[name]
 		config, err := readKeys(file, &entry, getenv)
 		if err == nil {
-			err = config.check(&checker{file: file, node: &entry, channel: name, typeName: config.Type})
+			err = config.check(&checker{file: file, node: &entry, subject: "channel " + name, typeName: config.Type})
 		}
 		if err != nil {
 			errs = append(errs, err)
@@ -44,15 +44,7 @@ func Decode(file string, node *yaml.Node, getenv func(string) string) (map[strin
 
 // readKeys decodes one entry over the defaults.
 func readKeys(file string, node *yaml.Node, getenv func(string) string) (Config, error) {
-	decoder := strict.Decoder{File: file}
-	expanded := map[string]string{}
-	if getenv != nil {
-		decoder.Getenv = func(name string) string {
-			expanded[name] = getenv(name)
-			return expanded[name]
-		}
-	}
-
+	decoder, expanded := recordingDecoder(file, getenv)
 	config := Default()
 	config.decoded = reflect.New(Keys()).Interface()
 	copyKeys(config.decoded, &config)
@@ -62,6 +54,19 @@ func readKeys(file string, node *yaml.Node, getenv func(string) string) (Config,
 	copyKeys(&config, config.decoded)
 	config.expanded = secretVariables(config.decoded, expanded)
 	return config, nil
+}
+
+// recordingDecoder returns a decoder, and a map that will hold the variables which it expands.
+func recordingDecoder(file string, getenv func(string) string) (strict.Decoder, map[string]string) {
+	decoder := strict.Decoder{File: file}
+	expanded := map[string]string{}
+	if getenv != nil {
+		decoder.Getenv = func(name string) string {
+			expanded[name] = getenv(name)
+			return expanded[name]
+		}
+	}
+	return decoder, expanded
 }
 
 // check reports every fault of a decoded entry, and fills in its type's defaults.
@@ -113,17 +118,17 @@ func (c *Config) checkCommonKeys(report *checker) {
 	}
 }
 
-// checker collects the faults of one channel, each with the line of its key.
+// checker collects the faults of one channel or tool, each with the line of its key.
 type checker struct {
 	file     string
 	node     *yaml.Node
-	channel  string
+	subject  string // such as "channel crm"
 	typeName string
 	faults   []error
 }
 
 func (c *checker) fault(key, format string, args ...any) {
-	err := strict.Errorf(c.file, strict.Find(c.node, key), "channel %s: %s", c.channel, fmt.Sprintf(format, args...))
+	err := strict.Errorf(c.file, strict.Find(c.node, key), "%s: %s", c.subject, fmt.Sprintf(format, args...))
 	c.faults = append(c.faults, err)
 }
 

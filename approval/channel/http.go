@@ -3,6 +3,7 @@ package channel
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"maps"
 	"net/http"
@@ -53,6 +54,37 @@ type request struct {
 	timeout     time.Duration
 }
 
+// authorize adds an OAuth token, if there is one.
+func (r request) authorize(token string) {
+	if token != "" {
+		r.header.Set("Authorization", "Bearer "+token)
+	}
+}
+
+func (r request) build(ctx context.Context) (*http.Request, error) {
+	req, err := http.NewRequestWithContext(ctx, r.method, r.url, bytes.NewReader(r.body))
+	if err != nil || !isWebAddress(r.url) {
+		return nil, errors.New("the address is not a valid http or https URL; check its url and its variables")
+	}
+
+	req.Header.Set("User-Agent", "Nightjar")
+	if len(r.body) > 0 {
+		req.Header.Set("Content-Type", "application/json")
+	}
+	maps.Copy(req.Header, r.header)
+	req.Host = r.header.Get("Host")
+	return req, nil
+}
+
+// post is do for a receiver that may also list errors in the body of a 2xx.
+func (r request) post(ctx context.Context) (receipt string, f *failure) {
+	got, f := r.do(ctx)
+	if f == nil {
+		f = reportedErrors(got)
+	}
+	return got.receipt(), f
+}
+
 // do makes the call once. The failure is nil for a status of 2xx.
 func (r request) do(ctx context.Context) (answer, *failure) {
 	ctx, cancel := context.WithTimeout(ctx, r.timeout)
@@ -64,14 +96,11 @@ func (r request) do(ctx context.Context) (answer, *failure) {
 		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
 	})
 
-	req, err := http.NewRequestWithContext(ctx, r.method, r.url, bytes.NewReader(r.body))
-	if err != nil || !isWebAddress(r.url) {
-		return answer{}, fail(ErrRefused, "the channel's address is not a valid http or https URL; check its url and its variables")
+	req, err := r.build(ctx)
+	if err != nil {
+		return answer{}, fail(ErrRefused, "%v", err)
 	}
 	req.GetBody = nil // so that net/http cannot repeat the request
-	req.Header = http.Header{"Content-Type": {"application/json"}, "User-Agent": {"Nightjar"}}
-	maps.Copy(req.Header, r.header)
-	req.Host = r.header.Get("Host")
 
 	client := singleUseClient(r.timeout)
 	defer client.CloseIdleConnections() // also ends a dial that is still going

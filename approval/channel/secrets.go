@@ -100,6 +100,18 @@ func urlSecrets(address string) []string {
 	return secrets
 }
 
+// headerSecrets returns the credentials in the headers that are named like one.
+func headerSecrets(headers map[string]string) []string {
+	var secrets []string
+	for _, name := range slices.Sorted(maps.Keys(headers)) {
+		// The credential is the last word, as in "Bearer TOKEN".
+		if words := strings.Fields(headers[name]); len(words) > 0 && isSecretName(name) {
+			secrets = append(secrets, words[len(words)-1])
+		}
+	}
+	return secrets
+}
+
 func isSecretName(name string) bool {
 	return slices.ContainsFunc([]string{"auth", "key", "token", "secret", "cookie", "sig"}, func(word string) bool {
 		return strings.Contains(strings.ToLower(name), word)
@@ -108,6 +120,19 @@ func isSecretName(name string) bool {
 
 // printable makes a receiver's text fit to keep: one short line with no secret in it.
 func printable(text string, secrets []string) string {
+	isGap := func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }
+	text = strings.Join(strings.FieldsFunc(masked(text, secrets), isGap), " ")
+
+	// Cut only now, so that no half of a secret is left.
+	const longest = 500
+	if len(text) > longest {
+		text = text[:longest] + "…"
+	}
+	return strings.ToValidUTF8(text, "")
+}
+
+// masked takes the secrets out of a receiver's text.
+func masked(text string, secrets []string) string {
 	for _, secret := range secrets {
 		if len(secret) < 4 {
 			continue
@@ -123,13 +148,5 @@ func printable(text string, secrets []string) string {
 			text = strings.ReplaceAll(text, form, "[REDACTED]")
 		}
 	}
-	isGap := func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }
-	text = strings.Join(strings.FieldsFunc(text, isGap), " ")
-
-	// Cut only now, so that no half of a secret is left.
-	const longest = 500
-	if len(text) > longest {
-		text = text[:longest] + "…"
-	}
-	return strings.ToValidUTF8(text, "")
+	return text
 }

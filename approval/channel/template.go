@@ -15,8 +15,11 @@ import (
 	"github.com/nightjar-cron/nightjar/logs/plainjson"
 )
 
-// fields is an outgoing message as templates read it.
+// fields is an outgoing message, or a call's arguments, as templates read it.
 type fields = map[string]any
+
+// templates fills the templates of a request. It is the function that judges each field which they name.
+type templates func(path []string) error
 
 func fieldNames() (names []string) {
 	for f := range reflect.TypeFor[outgoing]().Fields() {
@@ -27,10 +30,9 @@ func fieldNames() (names []string) {
 	return names
 }
 
-func fieldsOf(record []byte) (f fields, err error) {
-	decoder := json.NewDecoder(bytes.NewReader(record))
-	decoder.UseNumber() // long ids stay whole
-	if err := decoder.Decode(&f); err != nil {
+func fieldsOf(record []byte) (fields, error) {
+	f, err := decodeFields(record)
+	if err != nil {
 		return nil, err
 	}
 	if f["data"] == nil {
@@ -39,14 +41,24 @@ func fieldsOf(record []byte) (f fields, err error) {
 	return f, nil
 }
 
-// compile parses a template, and refuses a field that no message has.
-func compile(text string) (*jobs.Template, error) {
-	return jobs.ParseTemplate(text, func(path []string) error {
-		if !slices.Contains(fieldNames(), path[0]) {
-			return fmt.Errorf("a draft has no field %q; %s", path[0], strict.Suggest(strings.ToLower(path[0]), fieldNames()))
-		}
-		return nil
-	})
+func decodeFields(object []byte) (f fields, err error) {
+	decoder := json.NewDecoder(bytes.NewReader(object))
+	decoder.UseNumber() // long ids stay whole
+	err = decoder.Decode(&f)
+	return f, err
+}
+
+// checkDraftField refuses a field that no message has.
+func checkDraftField(path []string) error {
+	if !slices.Contains(fieldNames(), path[0]) {
+		return fmt.Errorf("a draft has no field %q; %s", path[0], strict.Suggest(strings.ToLower(path[0]), fieldNames()))
+	}
+	return nil
+}
+
+// compile parses a template, and refuses a field that is not known.
+func (known templates) compile(text string) (*jobs.Template, error) {
+	return jobs.ParseTemplate(text, known)
 }
 
 // asText is a value as part of a longer string.
@@ -62,14 +74,14 @@ func asText(v any) (string, error) {
 }
 
 // fillURL fills a URL's template, and percent-encodes each value.
-func fillURL(text string, f fields) (string, error) {
+func (known templates) fillURL(text string, f fields) (string, error) {
 	if !strings.Contains(text, "{{") {
 		return text, nil
 	}
 	if !isWebAddress(text) {
 		return "", errors.New("the url's host must be fixed")
 	}
-	t, err := compile(text)
+	t, err := known.compile(text)
 	if err != nil {
 		return "", err
 	}
@@ -88,17 +100,17 @@ func fillURL(text string, f fields) (string, error) {
 
 // fillBody returns valid JSON or an error. The template is JSON text with
 // actions in it, or a mapping or list whose strings hold actions.
-func fillBody(body any, f fields) ([]byte, error) {
+func (known templates) fillBody(body any, f fields) ([]byte, error) {
 	text, isText := body.(string)
 	if !isText {
-		value, err := fillValue(body, f)
+		value, err := known.fillValue(body, f)
 		if err != nil {
 			return nil, err
 		}
 		return plainjson.Marshal(value)
 	}
 
-	t, err := compile(text)
+	t, err := known.compile(text)
 	if err != nil {
 		return nil, err
 	}
@@ -149,12 +161,12 @@ func (w *jsonWriter) escape(v any) (string, error) {
 // fillValue fills the strings of a mapping or list. A string that is one action
 // keeps its value's type. If that value is missing, so is its key: many APIs
 // read null as an order to clear a field.
-func fillValue(body any, f fields) (filled any, err error) {
+func (known templates) fillValue(body any, f fields) (filled any, err error) {
 	switch body := body.(type) {
 	case map[string]any:
 		object := make(map[string]any, len(body))
 		for key, member := range body {
-			value, err := fillValue(member, f)
+			value, err := known.fillValue(member, f)
 			if err != nil {
 				return nil, err
 			}
@@ -166,11 +178,11 @@ func fillValue(body any, f fields) (filled any, err error) {
 	case []any:
 		list := make([]any, len(body))
 		for i := 0; i < len(body) && err == nil; i++ {
-			list[i], err = fillValue(body[i], f)
+			list[i], err = known.fillValue(body[i], f)
 		}
 		return list, err
 	case string:
-		t, err := compile(body)
+		t, err := known.compile(body)
 		if err != nil {
 			return nil, err
 		}
@@ -188,29 +200,29 @@ func fillValue(body any, f fields) (filled any, err error) {
 }
 
 // checkBody finds the faults that show without a real draft.
-func checkBody(body any) error {
+func (known templates) checkBody(body any) error {
 	switch body := body.(type) {
 	case nil:
 		return nil
 	case string:
-		_, err := fillBody(body, fields{"data": fields{}})
-		if errors.Is(err, errNotJSON) && hasBranches(body) {
+		_, err := known.fillBody(body, fields{"data": fields{}})
+		if errors.Is(err, errNotJSON) && known.hasBranches(body) {
 			return nil // a real draft may take another branch
 		}
 		return err
 	case map[string]any, []any:
-		return checkValue(body)
+		return known.checkValue(body)
 	}
 	return errors.New("it is neither a mapping nor text; write it as a YAML mapping")
 }
 
-func hasBranches(text string) bool {
-	t, err := compile(text)
+func (known templates) hasBranches(text string) bool {
+	t, err := known.compile(text)
 	return err == nil && t.Branches()
 }
 
 // checkValue checks each template in a mapping or list.
-func checkValue(value any) (err error) {
+func (known templates) checkValue(value any) (err error) {
 	switch value := value.(type) {
 	case map[string]any:
 		for key, member := range value {
@@ -218,14 +230,14 @@ func checkValue(value any) (err error) {
 			if key == "" {
 				return errors.New(`a value that starts with {{ needs quotes; write "{{.to}}"`)
 			}
-			err = errors.Join(err, checkValue(member))
+			err = errors.Join(err, known.checkValue(member))
 		}
 	case []any:
 		for _, member := range value {
-			err = errors.Join(err, checkValue(member))
+			err = errors.Join(err, known.checkValue(member))
 		}
 	case string:
-		_, err = compile(value)
+		_, err = known.compile(value)
 	}
 	return err
 }

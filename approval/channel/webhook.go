@@ -31,34 +31,31 @@ func (w *webhook) check(report *checker) {
 	if !slices.Contains([]string{"POST", "PUT", "PATCH", "DELETE"}, w.Method) {
 		report.fault("method", "method %q cannot carry a draft; use POST, PUT, PATCH or DELETE", w.Method)
 	}
+	checkHeaders(report, w.Headers, w.OAuth)
 
-	for _, name := range slices.Sorted(maps.Keys(w.Headers)) {
-		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(w.Headers[name]) {
-			report.fault("headers", "header %q is not valid; remove line breaks, and spaces in its name", name)
-		} else if strings.Contains(w.Headers[name], "{{") {
-			report.fault("headers", "header %q holds a template; only url and body can", name)
-		} else if w.OAuth != "" && strings.EqualFold(name, "Authorization") {
-			report.fault("oauth", "oauth sets the header Authorization; remove one of the two")
-		}
-	}
-
-	if _, err := compile(w.URL); err != nil {
+	if _, err := templates(checkDraftField).compile(w.URL); err != nil {
 		report.fault("url", "url: %v", err)
 	}
-	if err := checkBody(w.Body); err != nil {
+	if err := templates(checkDraftField).checkBody(w.Body); err != nil {
 		report.fault("body", "body: %v", err)
 	}
 }
 
-func (w *webhook) secrets(getenv func(string) string) []string {
-	var secrets []string
-	for _, name := range slices.Sorted(maps.Keys(w.Headers)) {
-		// The credential is the last word, as in "Bearer TOKEN".
-		if words := strings.Fields(w.Headers[name]); len(words) > 0 && isSecretName(name) {
-			secrets = append(secrets, words[len(words)-1])
+// checkHeaders judges the key headers, beside the key oauth.
+func checkHeaders(report *checker, headers map[string]string, login string) {
+	for _, name := range slices.Sorted(maps.Keys(headers)) {
+		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(headers[name]) {
+			report.fault("headers", "header %q is not valid; remove line breaks, and spaces in its name", name)
+		} else if strings.Contains(headers[name], "{{") {
+			report.fault("headers", "header %q holds a template; only url and body can", name)
+		} else if login != "" && strings.EqualFold(name, "Authorization") {
+			report.fault("oauth", "oauth sets the header Authorization; remove one of the two")
 		}
 	}
-	return append(secrets, urlSecrets(w.address(getenv))...)
+}
+
+func (w *webhook) secrets(getenv func(string) string) []string {
+	return append(headerSecrets(w.Headers), urlSecrets(w.address(getenv))...)
 }
 
 func (w *webhook) send(ctx context.Context, a attempt) (string, *failure) {
@@ -75,14 +72,8 @@ func (w *webhook) send(ctx context.Context, a attempt) (string, *failure) {
 		timeout: a.timeout,
 	}
 	return w.withToken(ctx, a.env, func(token string) (string, *failure) {
-		if token != "" {
-			r.header.Set("Authorization", "Bearer "+token)
-		}
-		got, f := r.do(ctx)
-		if f == nil {
-			f = reportedErrors(got)
-		}
-		return got.receipt(), f
+		r.authorize(token)
+		return r.post(ctx)
 	})
 }
 
@@ -91,7 +82,7 @@ func (w *webhook) fillTemplates(a attempt) (address string, body []byte, err err
 	if err != nil {
 		return "", nil, err
 	}
-	address, err = fillURL(w.address(a.env.Getenv), values)
+	address, err = templates(checkDraftField).fillURL(w.address(a.env.Getenv), values)
 	if err != nil {
 		return "", nil, err
 	}
@@ -99,7 +90,7 @@ func (w *webhook) fillTemplates(a attempt) (address string, body []byte, err err
 	if w.Body == nil {
 		return address, a.message.record, nil
 	}
-	body, err = fillBody(w.Body, values)
+	body, err = templates(checkDraftField).fillBody(w.Body, values)
 	return address, body, err
 }
 

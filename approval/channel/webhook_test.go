@@ -147,7 +147,7 @@ func TestAnyTextComesThroughATemplateWhole(t *testing.T) {
 			text += pieces[random.IntN(len(pieces))]
 		}
 		for _, body := range []any{`{"a":"\"{{.message}}","b":{{.message}}}`, map[string]any{"a": `"{{.message}}`, "b": "{{message}}"}} {
-			raw, err := fillBody(body, fields{"message": text})
+			raw, err := templates(checkDraftField).fillBody(body, fields{"message": text})
 			var back map[string]string
 			if err != nil || json.Unmarshal(raw, &back) != nil || len(back) != 2 || back["a"] != `"`+text || back["b"] != text {
 				t.Fatalf("%q gave %s, %v", text, raw, err)

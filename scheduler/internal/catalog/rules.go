@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nightjar-cron/nightjar/agent/llm"
 	"github.com/nightjar-cron/nightjar/agent/tools"
 	"github.com/nightjar-cron/nightjar/approval"
 	"github.com/nightjar-cron/nightjar/jobs"
@@ -137,16 +138,21 @@ func (r *Rules) tools(job *Job) (err error) {
 	fail := func(key, format string, args ...any) {
 		err = errors.Join(err, job.Errorf([]string{key}, key+": "+format, args...))
 	}
+	httpTools := slices.Sorted(maps.Keys(r.Set.HTTPTools))
 	outside := func(key, name string) {
+		named := func(tool string) bool {
+			matched, _ := filepath.Match(name, tool)
+			return matched
+		}
 		_, malformed := filepath.Match(name, "")
 		switch {
 		case malformed != nil:
 			fail(key, "%q is not a glob; write one such as mcp__crm__*", name)
-		case len(r.Set.MCP.For(name)) > 0:
+		case len(r.Set.MCP.For(name)) > 0, slices.ContainsFunc(httpTools, named):
 		case strings.HasPrefix(name, "mcp__"):
 			fail(key, "%q belongs to no MCP server; add the server under mcp_servers in config.yaml", name)
 		case !r.Plugins:
-			fail(key, "there is no tool %q; %s", name, strict.Suggest(name, BuiltIn()))
+			fail(key, "there is no tool %q; %s", name, strict.Suggest(name, append(BuiltIn(), httpTools...)))
 		}
 	}
 	for _, name := range job.Tools {
@@ -161,15 +167,26 @@ func (r *Rules) tools(job *Job) (err error) {
 	}
 	for _, name := range job.Hold {
 		if slices.Contains(BuiltIn(), name) {
-			fail("hold", "%s is built in, and only MCP and plugin tools can be held; remove it here, or from tools", name)
+			fail("hold", "%s is built in, and only HTTP, MCP and plugin tools can be held; remove it here, or from tools", name)
 		} else {
 			outside("hold", name)
 		}
 	}
 	for _, entry := range job.Allow {
-		if fault := approval.CheckAllow(entry); fault != nil && len(r.Set.MCP.For(entry)) == 0 {
+		fault := approval.CheckAllow(entry)
+		switch {
+		case fault == nil || len(r.Set.MCP.For(entry)) > 0:
+		case r.Set.HTTPTools[entry] != nil:
+			fail("allow", "%s is an HTTP tool, whose held calls only a person can release; remove it, or give the tool read_only: true if it changes nothing", entry)
+		default:
 			fail("allow", "%w", fault)
 		}
+	}
+
+	// What a glob stands for is known only to its server, which doctor asks.
+	if len(job.Tools) > llm.MaxTools {
+		job.Warnings = append(job.Warnings, job.Errorf([]string{"tools"},
+			"tools: it names %d, and OpenAI and several others take at most %d; name only those that it needs", len(job.Tools), llm.MaxTools))
 	}
 	return err
 }

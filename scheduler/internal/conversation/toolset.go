@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -112,11 +113,19 @@ func (f *Factory) add(t tool) {
 	}
 }
 
-// addOutside adds the MCP and plugin tools that a name or glob stands for.
+// addOutside adds the HTTP, MCP and plugin tools that a name or glob stands for.
 func (f *Factory) addOutside(ctx context.Context, pattern string) error {
 	known := catalog.BuiltIn()
 	wanted := []string{pattern}
 	found := false
+
+	for _, name := range slices.Sorted(maps.Keys(f.Set.HTTPTools)) {
+		known = append(known, name)
+		if matches(wanted, name) {
+			found = true
+			f.add(f.httpTool(name))
+		}
+	}
 
 	for _, name := range f.Set.MCP.For(pattern) {
 		server, done, err := f.Set.MCP.Connect(ctx, name)
@@ -141,7 +150,8 @@ func (f *Factory) addOutside(ctx context.Context, pattern string) error {
 	}
 
 	var plugins []hooks.Tool
-	if !strings.HasPrefix(pattern, "mcp__") {
+	// Asking for the plugins' tools starts Python.
+	if !strings.HasPrefix(pattern, "mcp__") && f.Set.HTTPTools[pattern] == nil {
 		plugins = f.Set.Hooks.Tools(ctx)
 	}
 	for _, t := range plugins {

@@ -25,6 +25,11 @@ func (s *Sender) deliver(ctx context.Context, set *services.Set, d jobs.Draft) (
 	if err := askHooks(ctx, set, workdir, d); err != nil {
 		return "", err
 	}
+
+	env := channel.Env{Home: set.Home, Getenv: set.Getenv, Token: set.Logins.Token, AgentWritable: s.AgentWritable()}
+	if tool := set.HTTPTools[d.Channel]; tool != nil && d.Kind == jobs.KindCall {
+		return tool.Deliver(ctx, env, d)
+	}
 	if d.Kind == jobs.KindCall {
 		return "", makeCall(ctx, set, workdir, d)
 	}
@@ -33,7 +38,6 @@ func (s *Sender) deliver(ctx context.Context, set *services.Set, d jobs.Draft) (
 	if !known {
 		return "", fmt.Errorf("%w: config.yaml has no channel %q; add it, then run nightjar outbox retry", channel.ErrRefused, d.Channel)
 	}
-	env := channel.Env{Home: set.Home, Getenv: set.Getenv, Token: set.Logins.Token, AgentWritable: s.AgentWritable()}
 	return channel.Deliver(ctx, config, env, d)
 }
 
@@ -82,7 +86,7 @@ func makeCall(ctx context.Context, set *services.Set, workdir string, d jobs.Dra
 func callMCP(ctx context.Context, set *services.Set, tool string, args map[string]any) error {
 	servers := set.MCP.For(tool)
 	if len(servers) == 0 {
-		return fmt.Errorf("%w: no MCP server or plugin has the tool %s; restore it, then run nightjar outbox retry", channel.ErrRefused, tool)
+		return fmt.Errorf("%w: no MCP server, plugin or entry of http_tools has the tool %s; restore it, then run nightjar outbox retry", channel.ErrRefused, tool)
 	}
 	link, done, err := set.MCP.Connect(ctx, servers[len(servers)-1])
 	if err != nil {

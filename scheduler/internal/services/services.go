@@ -29,6 +29,7 @@ type Set struct {
 	Hooks       *hooks.Dispatcher
 	Logins      *oauth.Logins
 	MCP         *mcppool.Pool
+	HTTPTools   map[string]*channel.Tool
 	Channels    map[string]channel.Config
 	Calendars   map[string]calendar.Calendar // by channel
 	Approvals   approval.Config

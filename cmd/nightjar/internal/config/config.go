@@ -73,7 +73,7 @@ func (c *Config) load(start Start, lenient bool) error {
 	if err := c.decodeSections(&f, lenient); err != nil {
 		return err
 	}
-	return errors.Join(c.layerVerifier(&f), c.checkModels(), c.checkLists(), c.checkLogins(), c.parseReport(&f), c.checkAddresses())
+	return errors.Join(c.layerVerifier(&f), c.checkModels(), c.checkLists(), c.checkLogins(), c.decodeHTTPTools(&f), c.parseReport(&f), c.checkAddresses())
 }
 
 // decode reads the text of config.yaml over the defaults.

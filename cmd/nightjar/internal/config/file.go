@@ -35,6 +35,7 @@ type File struct {
 	Plugins         yaml.Node                  `yaml:"plugins" doc:"Python plugins."`
 	Verifier        yaml.Node                  `yaml:"verifier" doc:"The second model that reviews each turn."`
 	MCPServers      map[string]tools.MCPServer `yaml:"mcp_servers" doc:"MCP servers, started only for jobs that list their tools."`
+	HTTPTools       yaml.Node                  `yaml:"http_tools" doc:"Calls of an API that a job may list under tools."`
 	OAuth           map[string]scheduler.OAuth `yaml:"oauth" doc:"OAuth 2 logins, for mailboxes, channels and APIs."`
 	Channels        yaml.Node                  `yaml:"channels" doc:"Where approved drafts go."`
 	Outbox          struct {

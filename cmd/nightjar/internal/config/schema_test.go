@@ -104,6 +104,8 @@ func sectionSchema(key string) object {
 		return schemaOf(reflect.TypeFor[verifier.Settings](), "")
 	case "plugins":
 		return schemaOf(reflect.TypeFor[hooks.PluginsSection](), "")
+	case "http_tools":
+		return schemaOf(reflect.TypeFor[map[string]channel.Tool](), "")
 	case "channels":
 		return schemaOf(reflect.TypeFor[map[string]channel.Config](), "")
 	case "hooks":

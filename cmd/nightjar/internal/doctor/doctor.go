@@ -81,7 +81,7 @@ func Examine(ctx context.Context, cfg scheduler.Config) (results []Result) {
 
 	e := &exam{Scheduler: s, cfg: cfg}
 	results = append(e.loadJobs(), results...)
-	return append(results, together(ctx, e.models, e.mcp, e.scripts, e.sandbox, e.hooks, e.plugins, e.channels, e.logins, e.disk, e.daemon, e.alerts)...)
+	return append(results, together(ctx, e.models, e.mcp, e.httpTools, e.scripts, e.sandbox, e.hooks, e.plugins, e.channels, e.logins, e.disk, e.daemon, e.alerts)...)
 }
 
 type check func(context.Context) []Result
