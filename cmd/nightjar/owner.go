@@ -15,11 +15,11 @@ import (
 )
 
 // keepsRoot reports whether a command has work to do outside the home as root.
-// import calls becomeOwner itself, once it has read its source. backup only reads
+// import and restore call becomeOwner once they have their source. backup only reads
 // the home, and SQLite gives the side files that it makes to the ledger's owner.
 func keepsRoot(cmd *cobra.Command) bool {
 	words := strings.Fields(cmd.CommandPath())
-	return len(words) > 1 && slices.Contains([]string{"service", "import", "backup"}, words[1])
+	return len(words) > 1 && slices.Contains([]string{"service", "import", "backup", "restore"}, words[1])
 }
 
 // otherOwner returns the home's owner, if we are root and that is someone else.
