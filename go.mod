@@ -50,6 +50,8 @@ require (
 
 require github.com/emersion/go-imap/v2 v2.0.0-beta.9
 
+require github.com/aymanbagabas/go-udiff v0.4.2
+
 require (
 	github.com/andybalholm/cascadia v1.3.4 // indirect
 	github.com/cention-sany/utf7 v0.0.0-20170124080048-26cad61bd60a // indirect

@@ -39,6 +39,7 @@ type Job struct {
 
 	Input  Input    `yaml:"input" doc:"Makes the job a batch: one conversation for each new item."`
 	Result Result   `yaml:"result" doc:"Adds the tool submit_result."`
+	Undo   bool     `yaml:"undo" doc:"Keep copies of what the agent changes in its workdir, so that a run can be undone."`
 	Checks []string `yaml:"checks" doc:"Shell lines, run in the sandbox, that must exit 0."`
 
 	CronMode  string    `yaml:"cron_mode" enum:"deny,approve" hint:"nobody is there at night to ask" doc:"Overrides approvals.cron_mode."`
@@ -101,6 +102,7 @@ type Budget struct {
 func builtIn() Job {
 	return Job{
 		Enabled: true,
+		Undo:    true,
 		Overlap: "skip",
 		CatchUp: "last",
 		Retry:   Retry{Attempts: 1, Backoff: time.Minute},

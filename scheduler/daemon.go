@@ -213,6 +213,7 @@ func (d *daemon) doChores(ctx context.Context) time.Time {
 	if now.Sub(d.tidied) > every {
 		d.tidied = now
 		d.chores.Go(func() { d.tidyLedger(ctx, keep) })
+		d.chores.Go(d.tidyUndo)
 	}
 
 	if report := d.sendReport(); next.IsZero() || !report.IsZero() && report.Before(next) {

@@ -42,6 +42,7 @@ func sumUp[T any](s *Scheduler, since time.Time, build func(*ledger.Reader, repo
 	for name, job := range c.Jobs {
 		scope.Jobs[name] = job.Job
 	}
+	scope.Unrecorded = s.services.Peek().KilledRunNotices()
 	return ledger.Read(s.ledger, func(r *ledger.Reader) T { return build(r, scope) })
 }
 

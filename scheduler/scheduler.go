@@ -185,6 +185,7 @@ func (s *Scheduler) newServices(cfg Config) (*services.Set, error) {
 		YOLO:        cfg.YOLO,
 		DailyCap:    ledger.Cost{Tokens: cfg.DailyTokens, USD: cfg.DailyUSD},
 		DraftExpiry: cfg.DraftExpiry,
+		Retention:   cfg.Retention,
 	}
 	set.Logins = s.newLogins(cfg, set.Getenv)
 

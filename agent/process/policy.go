@@ -109,7 +109,7 @@ func (r *Reach) addGrants(writes, reads []string) error {
 }
 
 // ownFiles are the entries of the home that steer Nightjar or record what it did.
-const ownFiles = "config.yaml .env jobs scripts skills hooks plugins shell-hooks-allowlist.json state.db logs verifier oauth"
+const ownFiles = "config.yaml .env jobs scripts skills hooks plugins shell-hooks-allowlist.json state.db logs verifier oauth undo"
 
 // protectOwnFiles refuses writable folders that overlap the home's own files,
 // also where the home only links to them. The first folder is the workdir.

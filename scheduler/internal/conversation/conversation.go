@@ -32,6 +32,7 @@ type Conversation struct {
 	at       journal.Ref
 	out      string // the only folder of the workdir that it may write, if not all of it
 	box      *tools.Box
+	endWatch func() // tells undo that the item is done
 	gate     *approval.Gate
 	session  *verifier.Session
 	main     *speaker
@@ -114,7 +115,9 @@ func (f *Factory) Open(t Task) (*Conversation, error) {
 	}
 	box.Out = c.out
 	c.box = tools.Open(box)
+	c.endWatch = c.watchItem()
 	if err := c.box.BeginOut(); err != nil {
+		c.endWatch()
 		c.box.Close()
 		return nil, err
 	}
@@ -143,6 +146,7 @@ func (c *Conversation) KeepFiles() error { return c.box.CommitOut() }
 
 // Close ends the reviews and the sandbox.
 func (c *Conversation) Close() {
+	defer c.endWatch()
 	c.session.Close()
 	c.box.Close()
 

@@ -95,6 +95,9 @@ func (c *Conversation) runChecks(ctx context.Context) error {
 	if c.Chat || len(c.Job.Checks) == 0 {
 		return nil
 	}
+	done := c.watchWorkdir()
+	defer done()
+
 	err := c.Check(ctx, c.box, c.at, c.turn()-1)
 	c.update(func(p *progress) { p.checked = err == nil })
 	return err

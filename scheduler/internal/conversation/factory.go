@@ -14,6 +14,7 @@ import (
 	"github.com/nightjar-cron/nightjar/scheduler/internal/journal"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/ledger"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/services"
+	"github.com/nightjar-cron/nightjar/scheduler/internal/undo"
 	"github.com/nightjar-cron/nightjar/verifier"
 )
 
@@ -50,6 +51,7 @@ type Factory struct {
 	warned  sync.Map // the kinds of warning that the run has a finding for
 	review  verifier.Settings
 	briefs  *verifier.Run
+	changes *undo.Recorder // nil if the agent cannot write, or undo is off
 	closers []func()
 	// alwaysAllowed is what the person allowed for good. An attended run has one conversation at a time.
 	alwaysAllowed []string
@@ -79,6 +81,7 @@ func (f *Factory) prepare(ctx context.Context) error {
 	if err := f.gatherTools(ctx); err != nil {
 		return err
 	}
+	f.startUndo()
 	return f.guardBriefs()
 }
 
@@ -107,11 +110,12 @@ func (f *Factory) guardBriefs() (err error) {
 	return nil
 }
 
-// Close ends the run's MCP connections, and reports briefs that its agent wrote.
+// Close ends the run's MCP connections, and reports the files and briefs that its agent changed.
 func (f *Factory) Close() {
 	for _, done := range f.closers {
 		done()
 	}
+	f.endUndo()
 	if f.briefs == nil {
 		return
 	}

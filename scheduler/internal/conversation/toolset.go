@@ -42,6 +42,10 @@ func builtInTool(name string) (tool, bool) {
 	spec, found := tools.Spec(name)
 	traits := tools.TraitsOf(name)
 	run := func(c *Conversation, ctx context.Context, call invocation) (tools.Result, error) {
+		if traits.WritesFiles {
+			done := c.watchWorkdir()
+			defer done()
+		}
 		return c.box.Run(ctx, call.Name, call.args)
 	}
 	return tool{spec: spec, run: run, outside: true, readOnly: traits.ReadOnly || traits.UsesWeb}, found

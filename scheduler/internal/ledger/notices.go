@@ -12,6 +12,8 @@ const (
 	NoticeTableEdited    = "table_edited"
 	NoticeEditReplaced   = "edit_replaced"
 	NoticeNoRedraft      = "no_redraft"
+	NoticeFilesLost      = "files_lost"
+	NoticeNoUndo         = "no_undo"
 	NoticeSuppressed     = "suppressed"
 )
 
@@ -33,6 +35,11 @@ func (tx *Tx) AddNotice(n Notice) {
 	tx.exec(`INSERT INTO notices (job, kind, subject, text, run, first_at, last_at, standing) VALUES (?, ?, ?, ?, ?, ?, ?, ?)
 		ON CONFLICT (job, kind, subject) DO UPDATE SET text = excluded.text, run = excluded.run, last_at = excluded.last_at`,
 		n.Job, n.Kind, n.Subject, n.Text, n.Run, tx.Now, tx.Now, n.Standing)
+}
+
+// RemoveNotice takes a notice out of the report.
+func (tx *Tx) RemoveNotice(job, kind, subject string) {
+	tx.exec("DELETE FROM notices WHERE job = ? AND kind = ? AND subject = ?", job, kind, subject)
 }
 
 // ReplaceNotices makes these the standing notices of one kind that a job has.

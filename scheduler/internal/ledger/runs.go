@@ -101,7 +101,7 @@ func (r *Reader) Run(id string) (Run, bool) {
 func (r *Reader) LastRuns() map[string]Run {
 	last := map[string]Run{}
 	for _, run := range list(r, scanRun, "SELECT "+runColumns+` FROM runs WHERE seq IN (SELECT (SELECT seq FROM runs
-		WHERE job = jobs.name AND status <> 'queued' AND cause NOT IN ('chat', 'dry_run') ORDER BY seq DESC LIMIT 1) FROM jobs)`) {
+		WHERE job = jobs.name AND status <> 'queued' AND cause NOT IN ('chat', 'dry_run', 'undo') ORDER BY seq DESC LIMIT 1) FROM jobs)`) {
 		last[run.Job] = run
 	}
 	return last

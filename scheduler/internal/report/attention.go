@@ -39,9 +39,9 @@ type Denial struct {
 // kinds are the kinds of Entry, the most urgent first.
 var kinds = []string{
 	"no_daemon", ledger.NoticeRestored, "job_error", "failed", "timeout", "over_budget", "interrupted", "partial", "blocked", "flagged",
-	ledger.NoticeGuardFailed, ledger.NoticeVerifierFailed, "parked", "send_unknown", "send_failed", ledger.NoticeInputWaiting, "missed",
+	ledger.NoticeFilesLost, ledger.NoticeGuardFailed, ledger.NoticeVerifierFailed, "parked", "send_unknown", "send_failed", ledger.NoticeInputWaiting, "missed",
 	"outbox_paused", "held", "expired", ledger.NoticeEditReplaced, ledger.NoticeNoRedraft, ledger.NoticeTableEdited,
-	ledger.NoticeInputWarning, ledger.NoticeSuppressed, "denied",
+	ledger.NoticeInputWarning, ledger.NoticeNoUndo, ledger.NoticeSuppressed, "denied",
 }
 
 // maxDenials bounds the distinct denied calls of one Entry.
@@ -86,7 +86,7 @@ func daemonEntries(r *ledger.Reader, s Scope, states map[string]ledger.JobState)
 // noticeEntries has an entry for each notice.
 func noticeEntries(r *ledger.Reader, s Scope) []Entry {
 	var all []Entry
-	for _, n := range r.Notices(s.Since) {
+	for _, n := range slices.Concat(s.Unrecorded, r.Notices(s.Since)) {
 		if n.Standing && n.Job != "" && s.Jobs[n.Job] == nil {
 			continue // only a run of its job could clear it
 		}
@@ -95,6 +95,8 @@ func noticeEntries(r *ledger.Reader, s Scope) []Entry {
 		switch {
 		case n.Kind == ledger.NoticeSuppressed:
 			e.Command = "nightjar suppress list"
+		case n.Kind == ledger.NoticeFilesLost:
+			e.Command = "nightjar diff " + n.Run
 		case n.Kind == ledger.NoticeRestored:
 			e.Command = "nightjar outbox list"
 		case n.Kind == ledger.NoticeEditReplaced, n.Kind == ledger.NoticeNoRedraft:

@@ -45,6 +45,7 @@ type Scope struct {
 	Since, Until time.Time // shown in Until's zone
 	Jobs         map[string]*jobs.Job
 	Broken       map[string]error
+	Unrecorded   []ledger.Notice // those that the ledger does not have yet
 }
 
 // Build makes the report.

@@ -37,6 +37,7 @@ type Set struct {
 	YOLO        bool
 	DailyCap    ledger.Cost // over all jobs; zero is none
 	DraftExpiry time.Duration
+	Retention   time.Duration // of runs; zero is for ever
 
 	users sync.WaitGroup
 }

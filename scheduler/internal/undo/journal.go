@@ -211,6 +211,30 @@ func (s Store) SealKilled() []Record {
 	return records
 }
 
+// Killed returns what the runs that died, and are not yet sealed, have changed. It never writes.
+func (s Store) Killed() []Record {
+	var records []Record
+	for _, path := range s.journals("") {
+		j, err := readJournal(path)
+		if err != nil || isLive(path) {
+			continue
+		}
+		if record, err := s.compare(j, s.hashWithoutCopying); err == nil {
+			records = append(records, record)
+		}
+	}
+	return records
+}
+
+// isLive reports whether a journal is held by its run, or by a process that seals it.
+func isLive(journal string) bool {
+	release, err := lockFile(journal, flock.LockShared, 0)
+	if err == nil {
+		release()
+	}
+	return errors.Is(err, flock.ErrBusy)
+}
+
 // journals lists the paths of a run's journals, or of all for "".
 func (s Store) journals(run string) []string {
 	entries, _ := os.ReadDir(s.path("open")) // most homes have none
@@ -227,9 +251,7 @@ func (s Store) journals(run string) []string {
 // writerIn names a live run whose agent writes in a workdir, or in a folder above or below it.
 func (s Store) writerIn(workdir string) string {
 	for _, path := range s.journals("") {
-		release, err := lockFile(path, flock.LockShared, 0)
-		if err == nil {
-			release()
+		if !isLive(path) {
 			continue
 		}
 

@@ -49,7 +49,7 @@ type step struct {
 // Revert puts paths back as they were before a run, and returns an outcome for each.
 // What it replaces is copied first.
 func (s Store) Revert(req Request) ([]Outcome, error) {
-	changes, err := req.Record.choose(req.Paths)
+	changes, err := req.Record.Choose(req.Paths)
 	if err != nil || len(changes) == 0 {
 		return nil, err
 	}
@@ -96,8 +96,8 @@ func (s Store) Revert(req Request) ([]Outcome, error) {
 	return outcomes, nil
 }
 
-// choose returns the changes at or below the paths, and those of the folders that they need.
-func (r Record) choose(paths []string) ([]Change, error) {
+// Choose returns the changes at or below the paths, and those of the folders that they need.
+func (r Record) Choose(paths []string) ([]Change, error) {
 	if len(paths) == 0 {
 		return r.Changes, nil
 	}

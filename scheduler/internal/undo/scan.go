@@ -29,6 +29,8 @@ const (
 	Special // a pipe, a socket or a device
 )
 
+func (k Kind) String() string { return [...]string{"nothing", "file", "folder", "link", "special"}[k] }
+
 // Entry is what was at a path at one time. The zero Entry is nothing.
 type Entry struct {
 	Kind   Kind

@@ -130,6 +130,70 @@ paths:
       operationId: cancelRun
       summary: Stop a run at once
       responses: &runAccepted {"202": *theRun, default: *error}
+  /api/v1/runs/{id}/diff:
+    parameters: *id
+    get:
+      operationId: diffRun
+      summary: What a run's agent changed in its workdir
+      parameters: [{name: path, in: query, description: "A file, which then comes with its patch, or a folder", schema: {type: string}}]
+      responses:
+        "200":
+          description: The first 1,000 changes
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  workdir: {type: string}
+                  total: {type: integer}
+                  no_undo: {type: string, description: "Why the changes, or some of them, are not recorded"}
+                  files:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        path: {type: string}
+                        change: &change {type: string, enum: [added, changed, deleted]}
+                        kind: &fileKind {type: string, enum: [file, folder, link, special]}
+                        emptied: {type: boolean}
+                        old_size: {type: integer}
+                        new_size: {type: integer}
+                        patch: {type: string, description: "A unified diff, for text of up to 256 KiB"}
+        default: *error
+  /api/v1/runs/{id}/undo:
+    parameters: *id
+    post:
+      operationId: undoRun
+      summary: Put files back as they were before a run
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                paths: {type: array, items: {type: string}, description: Files or folders; none means all}
+                force: {type: boolean, description: Also overwrite later changes}
+      responses:
+        "200":
+          description: What became of each change
+          content:
+            application/json:
+              schema:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    path: {type: string}
+                    change: *change
+                    kind: *fileKind
+                    emptied: {type: boolean}
+                    old_size: {type: integer}
+                    new_size: {type: integer}
+                    outcome: {type: string, enum: [restored, already, left]}
+                    reason: {type: string, description: Why it was left}
+                    later: {type: boolean, description: "It was left for a later change, which force overwrites"}
+                    undo: {type: string, description: "The run that this undo is recorded as, and which can be undone in turn"}
+        default: *error
 
   /api/v1/jobs:
     get:

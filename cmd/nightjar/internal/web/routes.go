@@ -32,6 +32,8 @@ func routes() []route {
 		{"GET /api/v1/runs/{id}", operator, "", (*call).run},
 		{"GET /api/v1/runs/{id}/steps", operator, "item after limit", (*call).steps},
 		{"POST /api/v1/runs/{id}/cancel", operator, "", (*call).cancel},
+		{"GET /api/v1/runs/{id}/diff", operator, "path", (*call).diff},
+		{"POST /api/v1/runs/{id}/undo", operator, "", (*call).undo},
 
 		{"GET /api/v1/jobs", operator, "after limit", (*call).jobs},
 		{"GET /api/v1/jobs/{name}", operator, "", (*call).job},

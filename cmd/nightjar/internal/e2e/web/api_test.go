@@ -85,7 +85,7 @@ func TestAnswersMatchTheDocument(t *testing.T) {
 		}
 		checked++
 	}
-	equal(t, "routes checked", checked, 12)
+	equal(t, "routes checked", checked, 13)
 }
 
 func TestListsComeInPages(t *testing.T) {
