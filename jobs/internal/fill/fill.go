@@ -18,11 +18,13 @@ type Template func(scope map[string]any) (any, error)
 func Texts(known []string, sources ...string) (Template, error) {
 	compiled := make([]*Text, len(sources))
 	for i, source := range sources {
-		var err error
-		if compiled[i], err = Parse(source, func(path []string) error { return check(path, known) }); err != nil {
+		parsed, err := Parse(source, func(path []string) error { return check(path, known) })
+		if err != nil {
 			return nil, err
 		}
+		compiled[i] = parsed
 	}
+
 	return func(scope map[string]any) (any, error) {
 		texts := make([]string, len(compiled))
 		for i, t := range compiled {
@@ -41,55 +43,77 @@ func Texts(known []string, sources ...string) (Template, error) {
 func Data(source any, known []string) (Template, error) {
 	switch source := source.(type) {
 	case string:
-		inner, opened := strings.CutPrefix(strings.TrimSpace(source), "{{")
-		inner, closed := strings.CutSuffix(inner, "}}")
-		if inner = strings.TrimSpace(inner); opened && closed && (inner == "." || isPath(inner)) {
-			return field(inner, known)
+		return dataString(source, known)
+	case map[string]any:
+		return dataMap(source, known)
+	case []any:
+		return dataList(source, known)
+	}
+	return constant(source), nil
+}
+
+func dataString(source string, known []string) (Template, error) {
+	inner, opened := strings.CutPrefix(strings.TrimSpace(source), "{{")
+	inner, closed := strings.CutSuffix(inner, "}}")
+	inner = strings.TrimSpace(inner)
+	if opened && closed && (inner == "." || isPath(inner)) {
+		return field(inner, known)
+	}
+
+	texts, err := Texts(known, source)
+	return func(scope map[string]any) (any, error) {
+		filled, err := texts(scope)
+		if err != nil {
+			return nil, err
 		}
-		texts, err := Texts(known, source)
-		return func(scope map[string]any) (any, error) {
-			filled, err := texts(scope)
+		return filled.([]string)[0], nil
+	}, err
+}
+
+func dataMap(source map[string]any, known []string) (Template, error) {
+	parts := map[string]Template{}
+	for key, value := range source {
+		part, err := Data(value, known)
+		if err != nil {
+			return nil, err
+		}
+		parts[key] = part
+	}
+
+	return func(scope map[string]any) (any, error) {
+		filled := map[string]any{}
+		for key, part := range parts {
+			value, err := part(scope)
 			if err != nil {
 				return nil, err
 			}
-			return filled.([]string)[0], nil
-		}, err
-	case map[string]any:
-		parts := map[string]Template{}
-		for key, value := range source {
-			var err error
-			if parts[key], err = Data(value, known); err != nil {
-				return nil, err
-			}
+			filled[key] = value
 		}
-		return func(scope map[string]any) (_ any, err error) {
-			filled := map[string]any{}
-			for key, part := range parts {
-				if filled[key], err = part(scope); err != nil {
-					return nil, err
-				}
-			}
-			return filled, nil
-		}, nil
-	case []any:
-		parts := make([]Template, len(source))
-		for i, value := range source {
-			var err error
-			if parts[i], err = Data(value, known); err != nil {
-				return nil, err
-			}
+		return filled, nil
+	}, nil
+}
+
+func dataList(source []any, known []string) (Template, error) {
+	parts := make([]Template, len(source))
+	for i, value := range source {
+		part, err := Data(value, known)
+		if err != nil {
+			return nil, err
 		}
-		return func(scope map[string]any) (_ any, err error) {
-			filled := make([]any, len(parts))
-			for i, part := range parts {
-				if filled[i], err = part(scope); err != nil {
-					return nil, err
-				}
-			}
-			return filled, nil
-		}, nil
+		parts[i] = part
 	}
-	return constant(source), nil
+
+	return func(scope map[string]any) (any, error) {
+		filled := make([]any, len(parts))
+		for i, part := range parts {
+			value, err := part(scope)
+			if err != nil {
+				return nil, err
+			}
+			filled[i] = value
+		}
+		return filled, nil
+	}, nil
 }
 
 func constant(value any) Template { return func(map[string]any) (any, error) { return value, nil } }
@@ -103,6 +127,7 @@ func field(path string, known []string) (Template, error) {
 	return func(scope map[string]any) (any, error) { return lookUp(scope, names...), nil }, check(names, known)
 }
 
+// check reports a path that does not start with a known name.
 func check(names, known []string) error {
 	if names[0] == "result" && len(names) > 1 {
 		names = names[1:]
@@ -113,6 +138,7 @@ func check(names, known []string) error {
 	return fmt.Errorf("%q is not a property of the schema (the input's fields are item.NAME); %s", names[0], strict.Suggest(names[0], known))
 }
 
+// isPath tells "a.b" from a call, a number or a keyword.
 func isPath(text string) bool {
 	text = strings.TrimPrefix(text, ".")
 	odd := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '_' && r != '.' }
