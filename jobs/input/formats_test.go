@@ -117,6 +117,16 @@ func TestWorkbookValues(t *testing.T) {
 	})
 }
 
+func TestACellWithAnEmptyStyleIsRead(t *testing.T) {
+	book := workbookWith(t, func(book *excelize.File) error {
+		book.Sheet.Clear()
+		book.Pkg.Store("xl/worksheets/sheet1.xml", []byte(`<worksheet><sheetData>
+			<row><c s="" t="str"><v>name</v></c></row><row><c s="" t="str"><v>Ana</v></c></row></sheetData></worksheet>`))
+		return nil
+	})
+	wantItems(t, []sampleFile{{"a.xlsx", book, "name=Ana"}})
+}
+
 func TestFeedEntries(t *testing.T) {
 	t.Run("RSS", func(t *testing.T) {
 		fields, _ := readOne(t, ".xml", feedOf("<title>One\x0b</title><pubDate>Mon, 02 Mar 2026 10:00:00 PST</pubDate>"+

@@ -1,6 +1,8 @@
 package input
 
 import (
+	"bytes"
+	"encoding/xml"
 	"errors"
 	"os"
 	"runtime/debug"
@@ -25,6 +27,7 @@ type workbook struct {
 	file       *excelize.File  // set while whileOpen runs
 	uncomputed map[string]bool // cells such as "B2" whose formula has no stored result, in any sheet
 	small      bool            // its formulas can be worked out
+	emptyStyle bool            // some cell has s="", for which excelize would drop it
 }
 
 // checkWorkbook reads the sheet whose header looks most like an export's, and
@@ -73,6 +76,7 @@ func (w *workbook) scanSheets(parts officeParts) error {
 			case tag.name == "c" && tag.opens:
 				cell, kind = tag.attribute("r"), tag.attribute("t")
 				formula, result = "", ""
+				w.emptyStyle = w.emptyStyle || slices.Contains(tag.attributes, xml.Attr{Name: xml.Name{Local: "s"}})
 			case tag.opens:
 			case tag.name == "f":
 				formula = "=" + string(tag.textBefore)
@@ -108,14 +112,29 @@ func (w *workbook) whileOpen(use func() error) error {
 
 	// Without the folder, only a workbook with a large part is affected: it is unpacked in memory.
 	_ = os.Mkdir(w.src.scratch, 0o700)
-	w.file, err = excelize.OpenReader(r, excelize.Options{UnzipSizeLimit: maxFile, UnzipXMLSizeLimit: maxPartInMemory, TmpDir: w.src.scratch})
+	options := excelize.Options{UnzipSizeLimit: maxFile, UnzipXMLSizeLimit: maxPartInMemory, TmpDir: w.src.scratch}
+	if w.emptyStyle {
+		options.UnzipXMLSizeLimit = maxFile // only a part in memory can be mended
+	}
+	w.file, err = excelize.OpenReader(r, options)
 	if err != nil {
 		return damagedArchive(err)
 	}
 	defer w.file.Close()
 
+	if w.emptyStyle {
+		dropEmptyStyles(w.file)
+	}
 	useNeutralFormats(w.file)
 	return use()
+}
+
+func dropEmptyStyles(file *excelize.File) {
+	for name, part := range file.Pkg.Range {
+		if content, ok := part.([]byte); ok {
+			file.Pkg.Store(name, bytes.ReplaceAll(content, []byte(` s=""`), nil))
+		}
+	}
 }
 
 func (w *workbook) chooseTables() ([]*table, error) {
