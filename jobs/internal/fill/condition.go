@@ -10,10 +10,12 @@ import (
 	"sync"
 )
 
+// tokens splits a condition into quoted texts, operators and words.
 var tokens = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`"[^"]*"|'[^']*'|[=!<>]=?|&&|\|\||[^\s=!<>&|"']+|\S`)
 })
 
+// compared finds a comparison whose right side is a field.
 var compared = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[=<>]\s*["']?\{\{`) })
 
 // Condition compiles a `when` into a Template that gives a bool. It is a
@@ -37,6 +39,7 @@ func Condition(source string, known []string) (Template, error) {
 			return truth(v), err
 		}, err
 	}
+
 	test, err := anyOf(tokens().FindAllString(source, -1), known)
 	if err != nil {
 		return nil, fmt.Errorf("when %q: %w", source, err)
@@ -70,6 +73,7 @@ func anyOf(words, known []string) (test, error) {
 		}
 		return func(s map[string]any) bool { return left(s) && right(s) }, err
 	}
+
 	if len(words) > 1 && (words[0] == "not" || words[0] == "!") {
 		inner, err := anyOf(words[1:], known)
 		return func(s map[string]any) bool { return !inner(s) }, err
@@ -77,6 +81,7 @@ func anyOf(words, known []string) (test, error) {
 	if len(words) == 1 && (words[0] == "true" || words[0] == "false") {
 		return func(map[string]any) bool { return words[0] == "true" }, nil
 	}
+
 	compares := len(words) == 3 && slices.Contains([]string{"=", "==", "!=", "<", "<=", ">", ">="}, words[1])
 	if len(words) != 1 && !compares || !isPath(words[0]) {
 		return nil, fmt.Errorf(`cannot read %q; write tests such as score >= 70 and tier != "spam"`, strings.Join(words, " "))
@@ -91,6 +96,7 @@ func anyOf(words, known []string) (test, error) {
 	}, err
 }
 
+// truth is false for a value that is empty or says no.
 func truth(value any) bool {
 	return !slices.Contains([]string{"", "false", "no", "0", "null", "{}"}, strings.ToLower(strings.TrimSpace(text(value))))
 }
@@ -108,6 +114,7 @@ func compare(a any, op string, b any) bool {
 	case errX == nil || errY == nil:
 		return op == "!="
 	}
+
 	switch op {
 	case "!=":
 		return order != 0
