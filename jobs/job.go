@@ -45,7 +45,7 @@ type Job struct {
 	CronMode  string    `yaml:"cron_mode" enum:"deny,approve" hint:"nobody is there at night to ask" doc:"Overrides approvals.cron_mode."`
 	Allow     []string  `yaml:"allow" doc:"Exact commands, globs, rule ids or MCP tools that this job may use."`
 	Sandbox   Sandbox   `yaml:"sandbox" doc:"What the agent's commands and file tools can reach."`
-	WebAllow  []string  `yaml:"web_allow" doc:"Private hosts or ranges that web_extract may read."`
+	WebAllow  []string  `yaml:"web_allow" doc:"Private hosts or ranges that web_extract, and the links in a feed or API, may reach."`
 	Send      []string  `yaml:"send" doc:"Adds the tool send_message, which drafts to these channels."`
 	Hold      []string  `yaml:"hold" doc:"MCP or plugin tools whose calls become drafts."`
 	Limits    Limits    `yaml:"limits" doc:"Bounds on one conversation, or the script."`
@@ -68,6 +68,12 @@ type Retry struct {
 // Input says where a batch's items come from.
 type Input struct {
 	Files       []string `yaml:"files" doc:"Globs, relative to the workdir."`
+	IMAP        Mailbox  `yaml:"imap" doc:"A mailbox whose new mail is read, and left as it is."`
+	Feeds       []string `yaml:"feeds" expand:"true" doc:"Addresses of RSS, Atom or JSON feeds."`
+	HTTP        API      `yaml:"http" doc:"A paged JSON API, or the address of a table."`
+	Wake        bool     `yaml:"wake" doc:"An item that is posted to the API starts a run."`
+	Encoding    string   `yaml:"encoding" doc:"The encoding of text that is not UTF-8 and states none, such as windows-1250."`
+	Separator   string   `yaml:"separator" doc:"What stands between a table's columns: one character, or tab."`
 	Key         []string `yaml:"key" doc:"The first of these fields with a value identifies an item; else a hash does."`
 	Watch       []string `yaml:"watch" doc:"A known key is done again when these fields have new values."`
 	Contact     []string `yaml:"contact" doc:"The first of these fields with a value says who an item is from; items of one contact share a history."`
@@ -107,14 +113,14 @@ func builtIn() Job {
 		CatchUp: "last",
 		Retry:   Retry{Attempts: 1, Backoff: time.Minute},
 		Tools:   []string{"terminal", "read_file", "write_file", "patch", "search_files"},
-		Input:   Input{Max: 500, Concurrency: 4},
+		Input:   Input{Max: 500, Concurrency: 4, IMAP: Mailbox{Folder: "INBOX", Since: 7 * 24 * time.Hour}},
 		Sandbox: Sandbox{Mode: "require"},
 		Limits:  Limits{Timeout: 30 * time.Minute, Turns: 50, Tokens: 1_000_000},
 	}
 }
 
 // Batch reports whether the job works through input items.
-func (j *Job) Batch() bool { return len(j.Input.Files) > 0 && !j.NoAgent }
+func (j *Job) Batch() bool { return j.Input.hasSource() && !j.NoAgent }
 
 // Path resolves one of the job's paths, which are relative to its workdir.
 func (j *Job) Path(path string) string { return absolute(j.Workdir, path) }

@@ -84,7 +84,7 @@ func (d *Defaults) Parse(file string, data []byte) (job *Job, warnings []error, 
 	if j.NoAgent {
 		j.dropAgentKeys()
 	}
-	if err := errors.Join(j.parseSchedule(), j.checkKeys(top), j.Result.compile(&j)); err != nil {
+	if err := errors.Join(j.parseSchedule(), cmp.Or(j.checkSources(top), j.checkKeys(top)), j.Result.compile(&j)); err != nil {
 		return nil, nil, err
 	}
 	return &j, j.idleKeys(top), nil
@@ -127,8 +127,8 @@ func (j *Job) checkKeys(top *yaml.Node) error {
 		return j.Errorf([]string{"no_agent"}, "input and result need the agent; remove them, or no_agent")
 	case !j.NoAgent && strings.TrimSpace(j.Prompt) == "":
 		return j.Errorf([]string{"prompt"}, "the job has no prompt; add prompt: TASK, or a script with no_agent: true")
-	case sets("input") && len(j.Input.Files) == 0:
-		return j.Errorf([]string{"input"}, "input names no files; add files: inbox/*")
+	case sets("input") && !j.Input.hasSource():
+		return j.Errorf([]string{"input"}, "input names no files and no other source; add files: inbox/*, or imap, feeds, http or wake")
 	case len(j.Input.Watch) > 0 && len(j.Input.Key) == 0:
 		return j.Errorf([]string{"input", "watch"}, "watch needs a key to know an item by; add key: [FIELD]")
 	case slices.Contains(j.After, j.Name):
@@ -167,8 +167,8 @@ func (j *Job) idleKeys(top *yaml.Node) (warnings []error) {
 	if j.Script == "" {
 		idle("without a script (the agent's variables are sandbox.env)", "env")
 	}
-	if !j.NoAgent && !slices.Contains(j.Tools, "web_extract") {
-		idle("without the tool web_extract", "web_allow")
+	if !j.NoAgent && !slices.Contains(j.Tools, "web_extract") && !j.Input.followsLinks() {
+		idle("without the tool web_extract, input.feeds or input.http", "web_allow")
 	}
 	return warnings
 }

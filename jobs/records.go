@@ -39,7 +39,7 @@ func (s RunStatus) Failure() bool {
 type Run struct {
 	ID          string     `json:"id"`
 	Job         string     `json:"job"`
-	Trigger     string     `json:"trigger"` // schedule, catch_up, manual, after, retry, resume, redo, dry_run, undo or chat
+	Trigger     string     `json:"trigger"` // schedule, catch_up, manual, after, retry, resume, redo, wake, dry_run, undo or chat
 	Status      RunStatus  `json:"status"`
 	Reason      string     `json:"reason"`
 	ScheduledAt *time.Time `json:"scheduled_at"` // nil unless a slot caused it

@@ -184,6 +184,7 @@ func queueRedo(tx *ledger.Tx, job string) {
 }
 
 // Add records one item, as if it were a row of the job's input, for its next run.
+// With input.wake, a daemon starts that run within seconds.
 // fresh is false if it brings no new work.
 func (h Items) Add(job, source string, row map[string]string) (item jobs.Item, fresh bool, err error) {
 	batch, err := h.s.batchJob(job)
@@ -200,6 +201,10 @@ func (h Items) Add(job, source string, row map[string]string) (item jobs.Item, f
 	in := intake.Intake{Set: h.s.services.Peek(), Job: batch.Job}
 	err = h.s.steer("add_item", job, "", func(tx *ledger.Tx) error {
 		fresh = in.Post(tx, found)
+		if fresh && batch.Input.Wake && batch.Enabled {
+			queueWake(tx, job)
+		}
+
 		stored, _ := tx.Item(job, found.Key)
 		item = stored.Item
 		return nil

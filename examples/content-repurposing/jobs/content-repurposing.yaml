@@ -2,9 +2,6 @@
 # To make it yours, put your own writing in voice.md, and replace the samples in inbox/.
 schedule: "0 3 * * *"
 
-# To follow your blog, fetch its feed before each run:
-# script: curl -fsS https://blog.example.com/feed.xml -o inbox/feed.part && mv inbox/feed.part inbox/feed.xml
-
 prompt: |
   Repurpose this article of ours for three platforms. Our readers manage teams that work in shifts.
 
@@ -29,6 +26,7 @@ budget: {run_tokens: 500000}
 
 input:
   files: inbox/*
+  # feeds: ["https://blog.example.com/feed.xml"]
   key: [id, link, path]          # a feed entry's id or link; a document's path
   watch: [text]                  # an edited article is done again, and its old drafts expire
   max: 10

@@ -35,6 +35,8 @@ budget: {run_tokens: 1000000}
 
 input:
   files: inbox/*
+  # imap: {host: imap.example.com, username: sales@example.com, password_env: IMAP_PASSWORD}
+  # wake: true                 # a lead that a form posts to the API starts a run
   # A mail is known by its id, since a web form's mails may all come from one address.
   key: [email, email_address, e_mail, e_mail_address, work_email, message_id]
   watch: [message]             # a known lead with a new message is done again

@@ -69,7 +69,9 @@ class Transcriber:
             log.warning("%s was not transcribed: %s: %s", item.get("path"), type(error).__name__, error)
             return None
         quoted = "\n".join("> " + line for line in text.splitlines())
-        return {"action": "rewrite", "text": f"{HEADING}\n\n{quoted}"}
+        # An episode of a podcast also has a title, a link and notes.
+        entry = f"{item['text']}\n\n" if (item.get("fields") or {}).get("enclosure") else ""
+        return {"action": "rewrite", "text": f"{entry}{HEADING}\n\n{quoted}"}
 
     def _transcribe(self, workdir: str, path: str) -> str:
         content_type, body = form(self._fields, Path(path).suffix.lower(), read_audio(workdir, path))

@@ -70,7 +70,27 @@ func (r *Rules) Parse(file string, data []byte) (*Job, error) {
 	}
 	r.warnOfSmallCaps(job)
 	warnOfUnseenReplies(job)
-	return job, errors.Join(r.tools(job), r.skills(job), r.models(job))
+	return job, errors.Join(r.tools(job), r.skills(job), r.models(job), r.sources(job))
+}
+
+// sources checks the logins and the password that a job's input names.
+func (r *Rules) sources(job *Job) error {
+	box := job.Input.IMAP
+	if box.Host != "" && box.PasswordEnv != "" && r.Set.Getenv(box.PasswordEnv) == "" {
+		job.Warnings = append(job.Warnings, job.Errorf([]string{"input", "imap", "password_env"},
+			"input.imap: the variable %[1]s is not set; add %[1]s=... to .env", box.PasswordEnv))
+	}
+
+	checkLogin := func(source, login string) error {
+		if login == "" {
+			return nil
+		}
+		if err := r.Set.Logins.Check(login); err != nil {
+			return job.Errorf([]string{"input", source, "oauth"}, "input.%s: %w", source, err)
+		}
+		return nil
+	}
+	return errors.Join(checkLogin("imap", box.OAuth), checkLogin("http", job.Input.HTTP.OAuth))
 }
 
 // ReviewUnder is the job's verifier settings, with what an operator has overridden.

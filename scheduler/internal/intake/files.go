@@ -35,6 +35,7 @@ func fileSources(in Intake) ([]Source, error) {
 		path := job.Path(file.Path)
 		isTable := job.Result.Table != "" && table.Owns(job.Path(job.Result.Table), path)
 		if !isTable && !process.Within(path, job.Path("out")) {
+			file.Options = readerOptions(job)
 			sources = append(sources, fileSource{job, file})
 		}
 	}
@@ -46,6 +47,9 @@ func (s fileSource) Name() string { return s.file.Path }
 func (s fileSource) Read(ctx context.Context, mark string, yield func(input.Item) error) (Reading, error) {
 	// Another key or watch makes other items of the same bytes. Ledger format 1 has only this part.
 	stamp := fmt.Sprint(s.file.Size, s.file.ModTime.UnixNano(), s.job.Input.Key, s.job.Input.Watch)
+	if s.file.Options != (input.Options{}) {
+		stamp += fmt.Sprint(" ", s.file.Options)
+	}
 	// A copy can keep a file's size and time, but not the time of its last change.
 	var status unix.Stat_t
 	_ = unix.Stat(s.job.Path(s.file.Path), &status) // the reader reports a file that is gone
@@ -105,7 +109,7 @@ func missingFolders(job *jobs.Job, cursors map[string]ledger.Cursor) []ledger.No
 		for path := range cursors {
 			heldInput = heldInput || inFolder(job, path, folder)
 		}
-		if heldInput || all {
+		if heldInput || all && !job.Input.BeyondFiles() {
 			text := fmt.Sprintf("the folder %s does not exist, so nothing can arrive there; make it, or change input.files", job.Path(folder))
 			notices = append(notices, ledger.Notice{Subject: folder, Text: text})
 		}

@@ -28,6 +28,7 @@ type Source interface {
 type Reading struct {
 	Mark      string   // for the next Read; it commits with the items
 	Unchanged bool     // it still has the same items, so none were yielded
+	More      bool     // it stopped at a limit, and has more for the next Read
 	Fields    []string // of all its items
 	Warnings  []string // each starts with its place
 }
@@ -35,6 +36,9 @@ type Reading struct {
 // kinds lists a job's sources of each kind. A new kind is a file and a line here.
 var kinds = []func(Intake) ([]Source, error){
 	fileSources,
+	imapSources,
+	feedSources,
+	httpSources,
 }
 
 // Intake reads the sources of one job.
@@ -44,6 +48,8 @@ type Intake struct {
 	Run string // empty if no run asked
 	// Attended means that a person watches, so warnings stay out of the transcript and the report.
 	Attended bool
+
+	format1 *format1Items // shared by the sources of one reading
 }
 
 // Totals is what a reading of all sources came to.
@@ -83,6 +89,7 @@ func (in Intake) ReadAll(ctx context.Context) (Totals, error) {
 		return Totals{}, err
 	}
 
+	in.format1 = &format1Items{Intake: in}
 	w := &writer{Intake: in}
 	waiting := missingFolders(in.Job, unread)
 	for _, source := range sources {
@@ -102,7 +109,7 @@ func (in Intake) ReadAll(ctx context.Context) (Totals, error) {
 		}
 	}
 
-	w.totals.Incomplete = len(waiting)+len(w.totals.Faults) > 0
+	w.totals.Incomplete = w.totals.Incomplete || len(waiting)+len(w.totals.Faults) > 0
 	err = w.flush(func(tx *ledger.Tx) int {
 		for name := range unread {
 			if !inMissingFolder(in.Job, name) { // those cursors show that the folder was once there
@@ -121,6 +128,9 @@ func (in Intake) read(ctx context.Context, source Source, mark string, yield fun
 	reading, err := source.Read(ctx, mark, func(item input.Item) error {
 		found := Identify(in.Job.Input, item)
 		checks.see(found)
+		if err := in.format1.recognise(&found); err != nil {
+			return err
+		}
 		return yield(found)
 	})
 	if err != nil && !errors.Is(err, errEnough) || reading.Unchanged {
@@ -154,6 +164,10 @@ type Found struct {
 	Key    string
 	Source string // its place, for people
 	Input  ledger.Input
+
+	// These two mark what ledger format 1 has stored already, as another reader saw it.
+	Reread     bool // it is the item under Key
+	Superseded bool // it is an earlier version of that item
 }
 
 // Identify gives an item its key.

@@ -34,6 +34,12 @@ func (in Intake) Record(tx *ledger.Tx, all []Found) (fresh int) {
 
 	changed := map[string]bool{} // the keys for which stored is out of date
 	for _, found := range all {
+		if found.Reread || found.Superseded {
+			in.adopt(tx, found)
+			changed[found.Key] = true
+			continue
+		}
+
 		known, isKnown := stored[found.Key]
 		if isKnown && !changed[found.Key] && in.bringsNothing(known, found) {
 			continue

@@ -20,6 +20,7 @@ func (in Intake) Sample(ctx context.Context, size int) ([]ledger.Item, error) {
 		return nil, err
 	}
 
+	in.format1 = &format1Items{Intake: in}
 	return ledger.Read(in.Set.Ledger, func(r *ledger.Reader) []ledger.Item {
 		items := slices.Collect(r.Items(ledger.ItemQuery{Job: in.Job.Name, Status: []jobs.ItemStatus{jobs.ItemPending}, Limit: size}))
 		failed := slices.Collect(r.Items(ledger.ItemQuery{Job: in.Job.Name, Status: []jobs.ItemStatus{jobs.ItemFailed}, Limit: size}))
@@ -64,6 +65,10 @@ func (in Intake) wouldDo(r *ledger.Reader, found Found) (ledger.Item, bool) {
 	it, known := r.Item(in.Job.Name, found.Key)
 	if !known {
 		return in.newItem(r, found), !in.knownByPlaceholder(r, found)
+	}
+
+	if found.Reread || found.Superseded {
+		return it, false
 	}
 
 	rules := in.Job.Input

@@ -69,6 +69,7 @@ func (w *writer) read(ctx context.Context, source Source, cursor ledger.Cursor) 
 		return err
 	}
 
+	w.totals.Incomplete = w.totals.Incomplete || reading.More
 	if reading.Unchanged {
 		count = cursor.Items
 		w.totals.Known += count
@@ -76,7 +77,7 @@ func (w *writer) read(ctx context.Context, source Source, cursor ledger.Cursor) 
 	if next := (ledger.Cursor{Source: source.Name(), Mark: reading.Mark, Items: count}); next != cursor {
 		w.cursors = append(w.cursors, next)
 	}
-	if formerLast != nil {
+	if formerLast != nil && !formerLast.Reread {
 		w.err = w.checkCompleted(*formerLast)
 	}
 	return nil

@@ -23,6 +23,8 @@ type Input struct {
 	Fields map[string]string `json:"fields"`
 	// Earlier has the watched values that came before these and got no answer, oldest first.
 	Earlier []map[string]string `json:"earlier,omitempty"`
+	// Reread means that format 1 stored the item, and today's reader has since replaced its fields.
+	Reread bool `json:"reread,omitempty"`
 }
 
 // Redo says why an item that was done is done again, with the same input.
@@ -76,12 +78,13 @@ func scanItem(scan func(...any)) Item {
 
 // ItemQuery picks items, oldest first.
 type ItemQuery struct {
-	Job    string
-	Status []jobs.ItemStatus
-	Parked bool
-	Search string // text in its key, fields, result or reason, in any case
-	After  string // the key of the last item seen, for paging
-	Limit  int
+	Job     string
+	Status  []jobs.ItemStatus
+	Parked  bool
+	Format1 bool   // only those that ledger format 1 stored, and that have not changed since
+	Search  string // text in its key, fields, result or reason, in any case
+	After   string // the key of the last item seen, for paging
+	Limit   int
 }
 
 // Items yields the items that a query picks.
@@ -90,6 +93,7 @@ func (r *Reader) Items(q ItemQuery) iter.Seq[Item] {
 		var f filter
 		f.when(q.Job != "", "job = ?", q.Job)
 		f.when(q.Parked, "status = 'failed' AND failures >= ?", jobs.ItemAttempts)
+		f.when(q.Format1, "received_at = 0")
 		f.when(q.After != "", "seq > (SELECT seq FROM items WHERE job = ? AND key = ?)", q.Job, q.After)
 		oneOf(&f, "status", q.Status)
 

@@ -10,6 +10,7 @@ import (
 	"github.com/nightjar-cron/nightjar/agent/process"
 	"github.com/nightjar-cron/nightjar/jobs"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/conversation"
+	"github.com/nightjar-cron/nightjar/scheduler/internal/intake"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/ledger"
 )
 
@@ -86,6 +87,10 @@ func (w *work) tryItems(ctx context.Context, factory *conversation.Factory, item
 	var trials []Trial
 	for _, it := range items {
 		task, skip, err := w.task(ctx, it, promptContext)
+		if errors.Is(err, intake.ErrNoRecording) {
+			trials = append(trials, Trial{Key: it.Key, Status: jobs.Failed, Reason: err.Error()})
+			continue
+		}
 		if err != nil {
 			return trials, err
 		}

@@ -3,11 +3,15 @@ package runner
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"os"
 
 	"github.com/nightjar-cron/nightjar/hooks"
 	"github.com/nightjar-cron/nightjar/jobs"
+	"github.com/nightjar-cron/nightjar/jobs/input"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/conversation"
+	"github.com/nightjar-cron/nightjar/scheduler/internal/intake"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/journal"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/ledger"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/outbox"
@@ -64,6 +68,9 @@ func (w *work) attemptItem(ctx context.Context, it ledger.Item, promptContext st
 		return stopped(err)
 	}
 	task, skip, err := w.task(ctx, withFolder, promptContext)
+	if errors.Is(err, intake.ErrNoRecording) && ctx.Err() == nil {
+		return attempt{item: it, Outcome: conversation.Outcome{Status: jobs.Failed, Reason: err.Error()}}
+	}
 	if err != nil {
 		return stopped(err)
 	}
@@ -97,8 +104,22 @@ func (w *work) separateFolder(it ledger.Item) (ledger.Item, error) {
 // task is an item as the hooks leave it, or why they set it aside.
 func (w *work) task(ctx context.Context, it ledger.Item, promptContext string) (t conversation.Task, skip string, err error) {
 	t = conversation.Task{Slot: w.slot(), Context: promptContext, Item: &it, Text: conversation.ItemText(it.Input)}
+
+	// The hooks see a podcast's episode as a voice note, which one of them may transcribe.
+	kind, path := it.Input.Type, it.Input.Path
+	if w.set.Hooks.Has(hooks.PreGatewayDispatch) {
+		recording, err := w.intake().Recording(ctx, it.Input)
+		if err != nil {
+			return t, "", cmp.Or(context.Cause(ctx), err)
+		}
+		if recording != "" {
+			defer os.Remove(recording)
+			kind, path = input.Voice, recording
+		}
+	}
+
 	verdict := w.fire(ctx, hooks.PreGatewayDispatch, func() journal.Fields {
-		return journal.Fields{"task_id": it.Key, "type": it.Input.Type, "path": it.Input.Path, "fields": it.Fields, "text": t.Text}
+		return journal.Fields{"task_id": it.Key, "type": kind, "path": path, "fields": it.Fields, "text": t.Text}
 	})
 	switch {
 	case ctx.Err() != nil:

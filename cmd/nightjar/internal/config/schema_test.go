@@ -200,7 +200,7 @@ func TestJobSchema(t *testing.T) {
 	checkSchema(t, schema, "examples/*/jobs/*.yaml",
 		[]string{"{enabled: no, tools: terminal, limits: {timeout: 90}, sandbox: {mode: off}, verifier: {sync_backlog: 2}}"},
 		[]string{"promt: x", "cron_mode: escalate", "limits: {timeout: soon}", "input: {max: 0}", "verifier: {enabeld: true}", "result: {send: [{chanel: x}]}"})
-	checkPage(t, "jobs.md", schema.Schema(), "", "verifier")
+	checkPage(t, "jobs.md", schema.Schema(), "", "verifier imap http")
 }
 
 func TestSettingsSchema(t *testing.T) {

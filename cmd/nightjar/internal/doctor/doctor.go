@@ -81,7 +81,7 @@ func Examine(ctx context.Context, cfg scheduler.Config) (results []Result) {
 
 	e := &exam{Scheduler: s, cfg: cfg}
 	results = append(e.loadJobs(), results...)
-	return append(results, together(ctx, e.models, e.mcp, e.httpTools, e.scripts, e.sandbox, e.hooks, e.plugins, e.channels, e.logins, e.disk, e.daemon, e.alerts)...)
+	return append(results, together(ctx, e.models, e.mcp, e.httpTools, e.scripts, e.sandbox, e.hooks, e.plugins, e.channels, e.logins, e.sources, e.disk, e.daemon, e.alerts)...)
 }
 
 type check func(context.Context) []Result
@@ -172,7 +172,7 @@ func (e *exam) plugins(ctx context.Context) (results []Result) {
 // unattended lists the jobs that start with nobody watching.
 func (e *exam) unattended() []scheduler.JobInfo {
 	return slices.DeleteFunc(slices.Clone(e.jobs), func(j scheduler.JobInfo) bool {
-		return !j.Enabled || (j.Job.Times == nil && len(j.Job.After) == 0)
+		return !j.Enabled || (j.Job.Times == nil && len(j.Job.After) == 0 && !j.Job.Input.Wake)
 	})
 }
 

@@ -95,7 +95,7 @@ func (f *Folder) greet(cfg Config) (err error) {
 		return fmt.Errorf("%w; check host, or name its authority in ca_file", err)
 	}
 	if err != nil {
-		return fmt.Errorf("the server does not greet as expected (%.200s); check port and tls", err)
+		return fmt.Errorf("the server does not greet as expected (%w); check port and tls", err)
 	}
 	return nil
 }

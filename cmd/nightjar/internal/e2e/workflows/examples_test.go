@@ -98,7 +98,7 @@ func TestCRMRecipeMakesAnUpsert(t *testing.T) {
 	_, recipe, _ := strings.Cut(string(guide), "```yaml\nchannels:\n  crm:\n")
 	recipe, _, _ = strings.Cut(recipe, "```")
 	rec := rig.NewReceiver(t, func(w http.ResponseWriter, r *http.Request) {
-		if r.Header.Get("Authorization") != "Bearer synthetic" || r.URL.Path != "/crm/v3/objects/contacts/batch/upsert" {
+		if r.Header.Get("Authorization") != "Bearer synthetic" || r.URL.Path != "/crm/objects/2026-09/contacts/batch/upsert" {
 			w.WriteHeader(http.StatusUnauthorized)
 		}
 	})

@@ -1,0 +1,2 @@
+model: {default: demo/agent}
+providers: {demo: {script: replies.yaml}}

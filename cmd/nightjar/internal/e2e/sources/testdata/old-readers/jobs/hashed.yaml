@@ -1,0 +1,2 @@
+prompt: Sum this up.
+input: {files: ../inbox/*}

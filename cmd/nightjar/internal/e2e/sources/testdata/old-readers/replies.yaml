@@ -1,0 +1,2 @@
+rules:
+  - replies: [{text: Done.}]
