@@ -53,6 +53,7 @@ type Job struct {
 	Verifier  yaml.Node `yaml:"verifier" doc:"Overrides the verifier settings of the same name."`
 	Deliver   []string  `yaml:"deliver" doc:"Channels that get the run's output, with no approval."`
 	OnFailure []string  `yaml:"on_failure" doc:"Channels that get alerts."`
+	ReviewIn  []string  `yaml:"review_in" doc:"Channels that hear of the drafts which a run leaves held."`
 	Heartbeat string    `yaml:"heartbeat" expand:"true" doc:"A URL that is fetched after each run that went well."`
 
 	source   []byte // parsed again for an error's line: far smaller than its nodes

@@ -12,6 +12,7 @@ import (
 	"github.com/nightjar-cron/nightjar/jobs"
 	"github.com/nightjar-cron/nightjar/jobs/schedule"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/catalog"
+	"github.com/nightjar-cron/nightjar/scheduler/internal/services"
 	"github.com/nightjar-cron/nightjar/verifier"
 )
 
@@ -24,6 +25,9 @@ const (
 	ReadOnly         // a ledger that does not exist reads as empty, and is not made
 	NoLedger         // for a look at settings and jobs alone; the ledger reads as empty
 )
+
+// Reviewer is a person who decides on some jobs' drafts. Its method May says whether on one job's.
+type Reviewer = services.Reviewer
 
 // Config is all that a Scheduler works by. Start from DefaultConfig.
 type Config struct {
@@ -58,6 +62,9 @@ type Config struct {
 
 	ReportSchedule *schedule.Schedule // nil sends no report
 	ReportTo       []string           // channels
+
+	Reviewers map[string]Reviewer // by name
+	PublicURL string              // of the dashboard, for links in reports and alerts
 
 	DatabaseURL string // a postgres:// URL selects cluster mode; read by Open alone
 	Node        string // this machine's name in a cluster

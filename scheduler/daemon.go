@@ -17,6 +17,7 @@ import (
 	"github.com/nightjar-cron/nightjar/scheduler/internal/dispatch"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/journal"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/ledger"
+	"github.com/nightjar-cron/nightjar/scheduler/internal/review"
 )
 
 // ServeOptions connect a daemon to its supervisor. Any field may be zero.
@@ -37,7 +38,8 @@ type daemon struct {
 	work       context.Context // ends when the drain does
 	dispatcher *dispatch.Dispatcher
 	pool       dispatch.Pool
-	node       *cluster.Node    // nil on SQLite
+	node       *cluster.Node // nil on SQLite
+	pollers    review.Pollers
 	told       *catalog.Catalog // the jobs that the operator last heard of
 	tidied     time.Time
 	chores     sync.WaitGroup
@@ -56,7 +58,7 @@ func (s *Scheduler) Serve(ctx context.Context, opts ServeOptions) error {
 
 	work, interrupt := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer interrupt(ErrShutdown)
-	d := &daemon{Scheduler: s, work: work}
+	d := &daemon{Scheduler: s, work: work, pollers: review.Pollers{Services: &s.services, Decide: s.decide}}
 	joined, err := d.joinLedger(ctx, opts)
 	if !joined {
 		return err
@@ -96,6 +98,7 @@ func (s *Scheduler) Serve(ctx context.Context, opts ServeOptions) error {
 		}
 		opts.Ready()
 	})
+	d.pollers.Stop()
 	d.drain(opts, func() { interrupt(ErrShutdown) })
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nightjar-cron/nightjar/jobs"
 	"github.com/nightjar-cron/nightjar/jobs/strict"
+	"github.com/nightjar-cron/nightjar/scheduler/internal/catalog"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/ledger"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/outbox"
 )
@@ -113,35 +114,36 @@ func (h Outbox) Decide(ctx context.Context, d Decision) ([]jobs.Draft, error) {
 		return nil, errorf(ErrInvalid, "only an approval or a retry takes a time")
 	}
 
-	decision := outbox.Decision{Action: action, Shown: d.Drafts, Note: d.Note, At: d.At, Redraft: d.Redraft}
-	if d.Redraft {
-		all := h.s.catalog()
-		decision.After = func(tx *ledger.Tx, rejected []jobs.Draft) error {
-			for _, draft := range rejected {
-				if job := all.Jobs[draft.Job]; job == nil || !job.Batch() {
-					return errorf(ErrConflict, "the job %s is gone, broken or no batch any more, so draft %s cannot be redrafted; see nightjar validate", draft.Job, draft.ID)
-				}
-				queueRedo(tx, draft.Job)
-			}
-			return nil
-		}
-	}
-	return h.decide(ctx, decision)
+	return h.s.decide(ctx, outbox.Decision{Action: action, Shown: d.Drafts, By: h.who(), Note: d.Note, At: d.At, Redraft: d.Redraft})
 }
 
-func (h Outbox) decide(ctx context.Context, d outbox.Decision) ([]jobs.Draft, error) {
-	if err := h.s.checkWritable(); err != nil {
+// decide adds to a decision what the outbox cannot do itself.
+func (s *Scheduler) decide(ctx context.Context, d outbox.Decision) ([]jobs.Draft, error) {
+	if err := s.checkWritable(); err != nil {
 		return nil, err
 	}
-	all := h.s.catalog()
-	d.By = h.who()
+	all := s.catalog()
+
 	// A dead sender's draft must be the unknown that it was shown as.
-	d.Before = func(tx *ledger.Tx) { h.s.runner.Reap(tx, all) }
-	return h.s.outbox().Decide(ctx, d)
+	d.Before = func(tx *ledger.Tx) { s.runner.Reap(tx, all) }
+	if d.Redraft {
+		d.After = append(d.After, func(tx *ledger.Tx, rejected []jobs.Draft) error { return queueRedrafts(tx, all, rejected) })
+	}
+	return s.outbox().Decide(ctx, d)
+}
+
+func queueRedrafts(tx *ledger.Tx, all *catalog.Catalog, rejected []jobs.Draft) error {
+	for _, d := range rejected {
+		if job := all.Jobs[d.Job]; job == nil || !job.Batch() {
+			return errorf(ErrConflict, "the job %s is gone, broken or no batch any more, so draft %s cannot be redrafted; see nightjar validate", d.Job, d.ID)
+		}
+		queueRedo(tx, d.Job)
+	}
+	return nil
 }
 
 func (h Outbox) decideAll(action outbox.Action, shown []jobs.Draft) error {
-	_, err := h.decide(context.Background(), outbox.Decision{Action: action, Shown: shown})
+	_, err := h.s.decide(context.Background(), outbox.Decision{Action: action, Shown: shown, By: h.who()})
 	return err
 }
 
@@ -159,7 +161,7 @@ func (h Outbox) Retry(shown ...jobs.Draft) error { return h.decideAll(outbox.Ret
 // has changed since it was shown. The draft is then held.
 func (h Outbox) Edit(shown, edited jobs.Draft) (jobs.Draft, error) {
 	content := jobs.DraftContent{To: edited.To, Subject: edited.Subject, Message: edited.Message, Data: edited.Data}
-	drafts, err := h.decide(context.Background(), outbox.Decision{Action: outbox.Edit, Shown: []jobs.Draft{shown}, Content: content})
+	drafts, err := h.s.decide(context.Background(), outbox.Decision{Action: outbox.Edit, By: h.who(), Shown: []jobs.Draft{shown}, Content: content})
 	if err != nil {
 		return jobs.Draft{}, err
 	}

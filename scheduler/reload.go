@@ -74,6 +74,7 @@ func (s *Scheduler) reloadJobs() {
 		}
 	}
 	d.adopt(now)
+	d.pollers.Update(d.work, all)
 	d.dispatcher.SetJobs(dispatch.JobSet{Jobs: all, Broken: slices.Collect(maps.Keys(now.Broken)), Written: written})
 	d.tellChanges(d.told, now)
 	d.told = now

@@ -86,6 +86,9 @@ func (d *daemon) postReport(state ledger.JobState, now time.Time) error {
 		return err
 	}
 	text := d.journal.Logs.Redact(r.Text(false))
+	if link := d.services.Peek().Link("night"); link != "" {
+		text += "\n" + link + "\n"
+	}
 	data, _ := json.Marshal(map[string]any{"since": r.Since, "until": r.Until, "attention": len(r.Attention)}) // nothing here can fail
 	return d.claimReport(state, r.Until, func(tx *ledger.Tx) {
 		tx.Succeeded(state.Name, "")

@@ -93,6 +93,7 @@ func Open(cfg Config) (*Scheduler, error) {
 		ReadOnly: cfg.Access != ReadWrite,
 		Empty:    cfg.Access == NoLedger,
 		OnError:  func(err error) { s.journal.Fault("ledger_error", err) },
+		Clock:    newClock(cfg.Home),
 	})
 	if err != nil {
 		return nil, err
@@ -186,6 +187,8 @@ func (s *Scheduler) newServices(cfg Config) (*services.Set, error) {
 		DailyCap:    ledger.Cost{Tokens: cfg.DailyTokens, USD: cfg.DailyUSD},
 		DraftExpiry: cfg.DraftExpiry,
 		Retention:   cfg.Retention,
+		Reviewers:   cfg.Reviewers,
+		PublicURL:   cfg.PublicURL,
 	}
 	set.Logins = s.newLogins(cfg, set.Getenv)
 

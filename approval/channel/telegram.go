@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/nightjar-cron/nightjar/jobs"
 )
 
 // telegram posts as a bot.
@@ -32,7 +34,39 @@ func (t *telegram) send(ctx context.Context, a attempt) (string, *failure) {
 	c := newChat(a, apiURL(t.BaseURL, "https://api.telegram.org", "/bot"+token+"/sendMessage"), 4096)
 	c.payload = t.payload
 	c.refusal = telegramRefusal
+	if buttons := buttonsOf(a.message); len(buttons) > 0 {
+		return t.sendWithButtons(ctx, c, a.message.Message, buttons)
+	}
 	return c.send(ctx, a.message)
+}
+
+// buttonsOf reads the buttons in an alert's data. Only Nightjar itself writes alerts,
+// so no model can put a button into a chat.
+func buttonsOf(message outgoing) []map[string]string {
+	if message.Kind != jobs.KindAlert {
+		return nil
+	}
+
+	var buttons []map[string]string
+	for _, button := range gjson.GetBytes(message.Data, "buttons").Array() {
+		buttons = append(buttons, map[string]string{"text": button.Get("text").Str, "callback_data": button.Get("action").Str + ":" + message.ID})
+	}
+	return buttons
+}
+
+// sendWithButtons posts one message. Its receipt is that message's id, by which a reply finds it.
+func (t *telegram) sendWithButtons(ctx context.Context, c chat, text string, buttons []map[string]string) (string, *failure) {
+	c.payload = func(text string) map[string]any {
+		payload := t.payload(text)
+		payload["reply_markup"] = map[string]any{"inline_keyboard": []any{buttons}}
+		return payload
+	}
+
+	answer, f := c.post(ctx, text)
+	if f != nil {
+		return answer.receipt(), f
+	}
+	return "message " + gjson.Get(answer.body, "result.message_id").Raw, nil
 }
 
 // payload has no parse_mode, so nothing in the text is markup.

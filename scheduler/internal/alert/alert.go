@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"net/url"
 	"strings"
 
 	"github.com/dustin/go-humanize/english"
@@ -28,7 +29,7 @@ func Run(tx *ledger.Tx, set *services.Set, channels []string, run jobs.Run) {
 	switch {
 	case run.Status.Failure():
 		if tx.OpenAlert(run.Job, "run", signature(string(run.Status), run.Reason)) {
-			a.post(fmt.Sprintf("%s ended %s", run.Job, run.Status), run.Reason+"\nSee: nightjar show "+run.ID)
+			a.post(fmt.Sprintf("%s ended %s", run.Job, run.Status), run.Reason+a.see("show "+run.ID, "runs/"+run.ID))
 		}
 	case run.Status == jobs.OK:
 		if tx.CloseAlerts(run.Job, "run") {
@@ -48,7 +49,7 @@ func Send(tx *ledger.Tx, set *services.Set, channels []string, d jobs.Draft) {
 	switch d.Status {
 	case jobs.DraftFailed, jobs.DraftUnknown:
 		if tx.OpenAlert(d.Job, subject, signature(string(d.Status), d.Reason)) {
-			a.post(fmt.Sprintf("%s: a send to %s ended %s", d.Job, d.Channel, d.Status), d.Reason+"\nSee: nightjar outbox show "+d.ID)
+			a.post(fmt.Sprintf("%s: a send to %s ended %s", d.Job, d.Channel, d.Status), d.Reason+a.see("outbox show "+d.ID, "outbox?job="+url.QueryEscape(d.Job)))
 		}
 	case jobs.DraftSent:
 		if tx.CloseAlerts(d.Job, subject) {
@@ -63,6 +64,11 @@ type alerter struct {
 	channels []string
 	at       journal.Ref
 	data     map[string]any
+}
+
+// see points to a command, and to the dashboard's page if that has a public address.
+func (a alerter) see(command, page string) string {
+	return strings.TrimRight("\nSee: nightjar "+command+"\n"+a.set.Link(page), "\n")
 }
 
 // postRecovery does not say "recovered" of a job that has left items behind.

@@ -143,9 +143,9 @@ func (r *Rules) channels(job *Job) (err error) {
 		}
 		err = errors.Join(err, job.Errorf(path, "%s: there is no channel %q; %s", strings.Join(path, "."), name, repair))
 	}
-	for i, names := range [][]string{job.Send, job.Deliver, job.OnFailure} {
+	for i, names := range [][]string{job.Send, job.Deliver, job.OnFailure, job.ReviewIn} {
 		for _, name := range names {
-			check(name, []string{"send", "deliver", "on_failure"}[i])
+			check(name, []string{"send", "deliver", "on_failure", "review_in"}[i])
 		}
 	}
 	for _, send := range job.Result.Send {

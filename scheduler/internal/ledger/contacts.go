@@ -9,8 +9,8 @@ import (
 // Facts counts the inputs that have come for an item, and from its contact. An
 // approval holds only while they stay the same.
 type Facts struct {
-	Item    int
-	Contact int // automatic replies and bounces left out
+	Item    int `json:"item"`
+	Contact int `json:"contact"` // automatic replies and bounces left out
 }
 
 // Facts returns how an item stands now.

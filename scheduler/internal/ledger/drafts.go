@@ -103,6 +103,11 @@ func (r *Reader) Draft(id string) (Draft, bool) {
 	return first(list(r, scanDraft, "SELECT "+draftColumns+" FROM drafts WHERE id = ?", id))
 }
 
+// DraftByReceipt returns the latest draft that a channel sent with this receipt.
+func (r *Reader) DraftByReceipt(channel, receipt string) (Draft, bool) {
+	return first(list(r, scanDraft, "SELECT "+draftColumns+" FROM drafts WHERE status = 'sent' AND channel = ? AND receipt = ? ORDER BY sent_at DESC LIMIT 1", channel, receipt))
+}
+
 // OverdueDrafts lists held drafts that are past their expiry.
 func (r *Reader) OverdueDrafts(limit int) []Draft {
 	return list(r, scanDraft, "SELECT "+draftColumns+" FROM drafts WHERE status = 'held' AND expires_at < ? LIMIT ?", r.Now, limit)

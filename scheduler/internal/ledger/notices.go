@@ -14,6 +14,7 @@ const (
 	NoticeNoRedraft      = "no_redraft"
 	NoticeFilesLost      = "files_lost"
 	NoticeNoUndo         = "no_undo"
+	NoticeTelegram       = "telegram"
 	NoticeSuppressed     = "suppressed"
 )
 

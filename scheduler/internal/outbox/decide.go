@@ -29,7 +29,7 @@ type Decision struct {
 
 	// Before and After, if set, run in the decision's transaction. An error undoes it.
 	Before func(*ledger.Tx)
-	After  func(*ledger.Tx, []jobs.Draft) error
+	After  []func(*ledger.Tx, []jobs.Draft) error
 }
 
 // Decide carries out a decision on all of its drafts, or with an error on none. It
@@ -71,8 +71,10 @@ func (o Outbox) Decide(ctx context.Context, decision Decision) ([]jobs.Draft, er
 		}
 
 		decided = o.View(&tx.Reader, stored)
-		if decision.After != nil {
-			return decision.After(tx, decided)
+		for _, after := range decision.After {
+			if err := after(tx, decided); err != nil {
+				return err
+			}
 		}
 		return nil
 	})

@@ -39,7 +39,8 @@ type Denial struct {
 // kinds are the kinds of Entry, the most urgent first.
 var kinds = []string{
 	"no_daemon", ledger.NoticeRestored, "job_error", "failed", "timeout", "over_budget", "interrupted", "partial", "blocked", "flagged",
-	ledger.NoticeFilesLost, ledger.NoticeGuardFailed, ledger.NoticeVerifierFailed, "parked", "send_unknown", "send_failed", ledger.NoticeInputWaiting, "missed",
+	ledger.NoticeFilesLost, ledger.NoticeGuardFailed, ledger.NoticeVerifierFailed, ledger.NoticeTelegram,
+	"parked", "send_unknown", "send_failed", ledger.NoticeInputWaiting, "missed",
 	"outbox_paused", "held", "expired", ledger.NoticeEditReplaced, ledger.NoticeNoRedraft, ledger.NoticeTableEdited,
 	ledger.NoticeInputWarning, ledger.NoticeNoUndo, ledger.NoticeSuppressed, "denied",
 }

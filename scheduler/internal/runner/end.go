@@ -12,6 +12,7 @@ import (
 	"github.com/nightjar-cron/nightjar/scheduler/internal/journal"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/ledger"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/outbox"
+	"github.com/nightjar-cron/nightjar/scheduler/internal/review"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/services"
 )
 
@@ -110,6 +111,7 @@ func conclude(tx *ledger.Tx, set *services.Set, all *catalog.Catalog, run ledger
 		if isOrdinary(run) {
 			deliver(tx, set, job, at, e)
 		}
+		review.Announce(tx, set, job.Job, run.ID)
 
 		// Only the last try's failure alerts.
 		retried := isOrdinary(run) && !e.noRetry && retry(tx, job, ended)

@@ -38,6 +38,8 @@ type Set struct {
 	DailyCap    ledger.Cost // over all jobs; zero is none
 	DraftExpiry time.Duration
 	Retention   time.Duration // of runs; zero is for ever
+	Reviewers   map[string]Reviewer
+	PublicURL   string
 
 	users sync.WaitGroup
 }

@@ -134,6 +134,10 @@ func (c *Config) copySettings(start Start, f *File) {
 
 // decodeSections has other packages decode the sections that they own.
 func (c *Config) decodeSections(f *File, lenient bool) error {
+	if err := c.readReviewers(f); err != nil {
+		return err
+	}
+
 	s := &c.Scheduler
 	zone, err := schedule.LoadZone(f.Timezone)
 	if err != nil {

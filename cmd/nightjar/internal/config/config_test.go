@@ -85,8 +85,8 @@ func TestDotEnv(t *testing.T) {
 			t.Errorf("%s is %q; want %q", name, got, want)
 		}
 	}
-	if s := c.Scheduler; s.YOLO || len(c.Warnings) != 1 || !slices.Contains(s.Secrets, "synthetic-12345") || slices.Contains(s.Secrets, "plain") {
-		t.Errorf("YOLO %v, warnings %q, secrets %q", s.YOLO, c.Warnings, s.Secrets)
+	if s := c.Scheduler; s.YOLO || len(c.Warnings) != 1 || !slices.Contains(s.Private, "synthetic-12345") || slices.Contains(s.Private, "plain") {
+		t.Errorf("YOLO %v, warnings %q, secrets %q", s.YOLO, c.Warnings, s.Private)
 	}
 	for text, want := range map[string]string{"A=1\nKEY: hidden": ".env:2: not a variable", "A=\"hidden\nB=2": ".env:1: the value of A has no closing quote", "A=“hidden”": "curly quotes"} {
 		if _, err := Load(homeWith(t, "", text), false); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hidden") {

@@ -28,16 +28,17 @@ type File struct {
 		Drain       time.Duration `yaml:"drain" doc:"How long runs may go on after SIGTERM."`
 		Retention   time.Duration `yaml:"retention" doc:"How long runs and transcripts are kept; 0 is for ever."`
 	} `yaml:"scheduler" doc:"The daemon."`
-	Approvals       approval.Config            `yaml:"approvals" doc:"What happens to risky calls."`
-	Allowlist       []string                   `yaml:"command_allowlist" doc:"Exact commands, globs or rule ids that every job may use."`
-	Hooks           yaml.Node                  `yaml:"hooks" doc:"Shell hooks by event, and outbound webhooks."`
-	HooksAutoAccept bool                       `yaml:"hooks_auto_accept" doc:"Approves and records each hook when it first fires."`
-	Plugins         yaml.Node                  `yaml:"plugins" doc:"Python plugins."`
-	Verifier        yaml.Node                  `yaml:"verifier" doc:"The second model that reviews each turn."`
-	MCPServers      map[string]tools.MCPServer `yaml:"mcp_servers" doc:"MCP servers, started only for jobs that list their tools."`
-	HTTPTools       yaml.Node                  `yaml:"http_tools" doc:"Calls of an API that a job may list under tools."`
-	OAuth           map[string]scheduler.OAuth `yaml:"oauth" doc:"OAuth 2 logins, for mailboxes, channels and APIs."`
-	Channels        yaml.Node                  `yaml:"channels" doc:"Where approved drafts go."`
+	Approvals       approval.Config               `yaml:"approvals" doc:"What happens to risky calls."`
+	Allowlist       []string                      `yaml:"command_allowlist" doc:"Exact commands, globs or rule ids that every job may use."`
+	Hooks           yaml.Node                     `yaml:"hooks" doc:"Shell hooks by event, and outbound webhooks."`
+	HooksAutoAccept bool                          `yaml:"hooks_auto_accept" doc:"Approves and records each hook when it first fires."`
+	Plugins         yaml.Node                     `yaml:"plugins" doc:"Python plugins."`
+	Verifier        yaml.Node                     `yaml:"verifier" doc:"The second model that reviews each turn."`
+	MCPServers      map[string]tools.MCPServer    `yaml:"mcp_servers" doc:"MCP servers, started only for jobs that list their tools."`
+	HTTPTools       yaml.Node                     `yaml:"http_tools" doc:"Calls of an API that a job may list under tools."`
+	OAuth           map[string]scheduler.OAuth    `yaml:"oauth" doc:"OAuth 2 logins, for mailboxes, channels and APIs."`
+	Channels        yaml.Node                     `yaml:"channels" doc:"Where approved drafts go."`
+	Reviewers       map[string]scheduler.Reviewer `yaml:"reviewers" doc:"People who decide on some jobs' drafts, and can do nothing else."`
 	Outbox          struct {
 		Expire time.Duration `yaml:"expire" min:"1" doc:"How long a draft waits for a decision."`
 	} `yaml:"outbox" doc:"Drafts."`
@@ -61,6 +62,7 @@ type Server struct {
 	Listen         string `yaml:"listen" expand:"true" doc:"HOST:PORT to serve on; no port is opened if empty."`
 	TokenEnv       string `yaml:"token_env" doc:"The variable that holds the operator's token."`
 	IntakeTokenEnv string `yaml:"intake_token_env" doc:"The variable that holds a token which can only add items."`
+	PublicURL      string `yaml:"public_url" expand:"true" doc:"The address at which people reach the dashboard, for links in reports and alerts."`
 }
 
 // Default is an empty config.yaml.
