@@ -154,7 +154,8 @@ func sameContent(stored, found ledger.Input) bool {
 		// A mail does not change, but some senders give all of theirs one id.
 		return wallTime(before["date"]) == wallTime(now["date"]) && !sharesOnlyID(before, now)
 	case found.Type == input.Mail:
-		return startsAlike(before["text"], now["text"])
+		sameHeaders := now["date"] != "" && wallTime(before["date"]) == wallTime(now["date"]) && before["subject"] == now["subject"]
+		return stored.Path == found.Path && sameHeaders || startsAlike(before["text"], now["text"])
 	case found.Type == input.Feed:
 		sameEntry := before["link"] == now["link"] || before["link"] == "" || strings.HasSuffix(now["link"], before["link"])
 		return sameEntry && sameWords(before["title"], now["title"]) && sameWords(before["text"], now["text"])

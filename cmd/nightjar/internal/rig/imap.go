@@ -20,7 +20,7 @@ import (
 	"github.com/emersion/go-imap/v2/imapclient"
 )
 
-// The one account of an IMAP server.
+// The one account of an IMAP server. The password also counts as its OAuth token.
 const (
 	IMAPUser     = "sales@example.com"
 	IMAPPassword = "a-password-for-the-mailbox"
@@ -47,6 +47,7 @@ listen = 127.0.0.1
 ssl_cert = <%[1]s/cert.pem
 ssl_key = <%[1]s/key.pem
 auth_failure_delay = 0
+auth_mechanisms = plain xoauth2
 default_internal_user = %[2]s
 default_internal_group = %[3]s
 default_login_user = %[2]s

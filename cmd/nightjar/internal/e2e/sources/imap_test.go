@@ -2,7 +2,9 @@ package sources
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -103,4 +105,24 @@ func TestDoctorTriesTheMailbox(t *testing.T) {
 	rig.Contains(t, said["folder"], "fail ", `did you mean "INBOX"`)
 	rig.Contains(t, said["password"], "fail ", "check username and the password")
 	rig.Contains(t, said["authority"], "fail ", "ca_file")
+}
+
+func TestAMailboxTakesAnOAuthTokenAndHasARefusedOneRenewed(t *testing.T) {
+	box := rig.NewIMAP(t)
+	var issued atomic.Int32
+	tokens := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		token := rig.IMAPPassword
+		if issued.Add(1) == 1 {
+			token = "one-that-was-revoked"
+		}
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprintf(w, `{"access_token": %q, "expires_in": 3600}`, token)
+	})
+	imap := strings.Replace(box.Config(), "password_env: IMAP_PASSWORD", "oauth: office", 1)
+	h, model := newHome(t, "{imap: "+imap+"}", ".env", "SECRET=a-client-secret\n")
+	h.Write("config.yaml", model.Config()+"oauth: {office: {token_url: '"+tokens.URL+"', client_id: app, client_secret_env: SECRET}}\n")
+	deliver(box, "mail", 0)
+
+	equal(t, "mails done", run(h, jobs.OK).Items.Done, 1)
+	equal(t, "tokens asked for", issued.Load(), int32(2))
 }
