@@ -7,14 +7,19 @@ const Module = require("module");
 const path = require("path");
 
 const workdir = process.env.NIGHTJAR_GUARDED_DIR;
-const resolveFilename = Module._resolveFilename;
+// Node's types leave out this hook, which it keeps for programs like this one.
+const loader = /** @type {typeof Module & {_resolveFilename: typeof resolveOutsideFirst}} */ (Module);
+const resolveFilename = loader._resolveFilename;
 
 /**
  * @param {Module | undefined} parent the module that calls require
  * @returns {boolean}
  */
 function isInlineCodeInWorkdir(parent) {
-  const isInline = Boolean(parent) && (parent.id === "[eval]" || parent.id === "[stdin]");
+  if (!parent) {
+    return false;
+  }
+  const isInline = parent.id === "[eval]" || parent.id === "[stdin]";
   return isInline && String(parent.filename).startsWith(workdir + path.sep);
 }
 
@@ -29,7 +34,7 @@ function resolveOutsideFirst(request, parent, ...rest) {
     try {
       // As for a file that lies beside the workdir.
       return Module.createRequire(workdir + ".js").resolve(request);
-    } catch (notInstalled) {
+    } catch (_notInstalled) {
       // The operator may have installed it in the workdir.
     }
   }
@@ -37,5 +42,5 @@ function resolveOutsideFirst(request, parent, ...rest) {
 }
 
 if (workdir) {
-  Module._resolveFilename = resolveOutsideFirst;
+  loader._resolveFilename = resolveOutsideFirst;
 }
