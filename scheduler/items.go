@@ -31,6 +31,7 @@ type ItemQuery struct {
 	After  string // the key of the job's last item seen, for paging
 	Limit  int
 	Search string // a text in its key, fields, result or reason, in any case
+	Run    string // the whole id of the run that last had it
 }
 
 // List yields items, oldest first. After an error it yields no more.
@@ -41,7 +42,7 @@ func (h Items) List(q ItemQuery) iter.Seq2[jobs.Item, error] {
 			return
 		}
 
-		query := ledger.ItemQuery{Job: q.Job, Status: q.Status, Parked: q.Parked, Search: q.Search, After: q.After, Limit: q.Limit}
+		query := ledger.ItemQuery{Job: q.Job, Run: q.Run, Status: q.Status, Parked: q.Parked, Search: q.Search, After: q.After, Limit: q.Limit}
 		wanted, err := ledger.Read(h.s.ledger, func(r *ledger.Reader) bool {
 			for item := range r.Items(query) {
 				if !yield(item.Item, nil) {

@@ -49,7 +49,9 @@ type DraftQuery struct {
 	After    string // the id of the last draft seen, for paging
 	Limit    int
 	Channel  string
-	Contact  string // an item's, with Job
+	Contact  string   // an item's, with Job
+	Jobs     []string // any of these, if there are some
+	IDs      []string // whole ones
 }
 
 var openStatuses = []jobs.DraftStatus{jobs.DraftHeld, jobs.DraftApproved, jobs.DraftSending, jobs.DraftFailed, jobs.DraftUnknown}
@@ -59,10 +61,17 @@ func (h Outbox) List(q DraftQuery) ([]jobs.Draft, error) {
 	if err := h.s.known(q.Job); err != nil {
 		return nil, err
 	}
+	return h.find(q.forLedger())
+}
+
+func (q DraftQuery) forLedger() ledger.DraftQuery {
 	if len(q.Status) == 0 && !q.All {
 		q.Status = openStatuses
 	}
-	return h.find(ledger.DraftQuery{Job: q.Job, Run: q.Run, Item: q.Item, Contact: q.Contact, Channel: q.Channel, Status: q.Status, After: q.After, Limit: q.Limit})
+	return ledger.DraftQuery{
+		Job: q.Job, Jobs: q.Jobs, Run: q.Run, Item: q.Item, Contact: q.Contact, Channel: q.Channel,
+		IDs: q.IDs, Status: q.Status, After: q.After, Limit: q.Limit,
+	}
 }
 
 // Get returns the draft whose id is, or alone starts with, the given text.

@@ -38,6 +38,24 @@ func (h Runs) List(q RunQuery) ([]jobs.Run, error) {
 	})
 }
 
+// OpenRun is a run that has not ended.
+type OpenRun struct {
+	jobs.Run
+	NotBefore time.Time `json:"not_before,omitzero"` // when a queued retry is due
+}
+
+// Open returns the running and queued runs of a job, or with "" of all, oldest first.
+func (h Runs) Open(job string) ([]OpenRun, error) {
+	return ledger.Read(h.s.ledger, func(r *ledger.Reader) (runs []OpenRun) {
+		for _, run := range r.Open(job) {
+			if !r.Orphaned(run) {
+				runs = append(runs, OpenRun{Run: run.Run, NotBefore: run.NotBefore})
+			}
+		}
+		return runs
+	})
+}
+
 // shown gives a dead process's run the status that the next writer will record.
 func shown(r *ledger.Reader, run ledger.Run) jobs.Run {
 	if r.Orphaned(run) {

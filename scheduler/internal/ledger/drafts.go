@@ -62,7 +62,8 @@ func scanDraft(scan func(...any)) Draft {
 // DraftQuery picks drafts, oldest first.
 type DraftQuery struct {
 	Job, Run, Item string
-	Contact        string // of its item, with Job
+	Jobs, IDs      []string // any of these, if there are some
+	Contact        string   // of its item, with Job
 	Channel        string
 	Prefix         string             // of the id
 	Status         []jobs.DraftStatus // a held draft counts as expired from the moment it is overdue
@@ -72,7 +73,15 @@ type DraftQuery struct {
 
 // Drafts lists the drafts that a query picks, as they are stored.
 func (r *Reader) Drafts(q DraftQuery) []Draft {
+	f := r.draftFilter(q)
+	query := "SELECT " + draftColumns + " FROM drafts" + f.sql("seq", q.Limit)
+	return list(r, scanDraft, query, f.args...)
+}
+
+func (r *Reader) draftFilter(q DraftQuery) filter {
 	var f filter
+	oneOf(&f, "id", q.IDs)
+	oneOf(&f, "job", q.Jobs)
 	f.prefix(q.Prefix)
 	f.when(q.Job != "", "job = ?", q.Job)
 	f.when(q.Run != "", "run = ?", q.Run)
@@ -93,9 +102,7 @@ func (r *Reader) Drafts(q DraftQuery) []Draft {
 	oneOf(&f, status, q.Status)
 	f.when(held && !expired, "(status <> 'held' OR expires_at >= ?)", r.Now)
 	f.when(expired && !held, "(status <> 'held' OR expires_at < ?)", r.Now)
-
-	query := "SELECT " + draftColumns + " FROM drafts" + f.sql("seq", q.Limit)
-	return list(r, scanDraft, query, f.args...)
+	return f
 }
 
 // Draft returns the draft with this id.

@@ -31,7 +31,11 @@ func (r *Reader) Findings(q FindingQuery) []jobs.Step {
 	f.member("job", q.Job)
 	f.member("verifier", q.Verifier)
 	f.member("severity", q.Severity...)
-	query := "SELECT seq, run, item, at, text, data FROM steps" + f.sql("at DESC, seq DESC", q.Limit)
+	return r.findings(f, q.Limit)
+}
+
+func (r *Reader) findings(f filter, limit int) []jobs.Step {
+	query := "SELECT seq, run, item, at, text, data FROM steps" + f.sql("at DESC, seq DESC", limit)
 	return list(r, func(scan func(...any)) jobs.Step {
 		var at int64
 		s := jobs.Step{Kind: "finding"}

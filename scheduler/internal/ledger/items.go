@@ -81,6 +81,7 @@ type ItemQuery struct {
 	Job     string
 	Status  []jobs.ItemStatus
 	Parked  bool
+	Run     string // the one that last had it
 	Format1 bool   // only those that ledger format 1 stored, and that have not changed since
 	Search  string // text in its key, fields, result or reason, in any case
 	After   string // the key of the last item seen, for paging
@@ -92,6 +93,7 @@ func (r *Reader) Items(q ItemQuery) iter.Seq[Item] {
 	return func(yield func(Item) bool) {
 		var f filter
 		f.when(q.Job != "", "job = ?", q.Job)
+		f.when(q.Run != "", "run = ?", q.Run)
 		f.when(q.Parked, "status = 'failed' AND failures >= ?", jobs.ItemAttempts)
 		f.when(q.Format1, "received_at = 0")
 		f.when(q.After != "", "seq > (SELECT seq FROM items WHERE job = ? AND key = ?)", q.Job, q.After)

@@ -45,7 +45,7 @@ func main() {
 	}
 	for _, m := range []measurement{
 		{"burst", burst}, {"flush", slowFlush}, {"lateness", lateness}, {"idle", idle}, {"start", start}, {"calls", calls},
-		{"rate", rate}, {"rows", rows}, {"load", load}, {"history", history}, {"pages", pages}, {"gate", gate},
+		{"rate", rate}, {"rows", rows}, {"load", load}, {"history", history}, {"pages", pages}, {"review", review}, {"gate", gate},
 	} {
 		if *only == "" || slices.Contains(strings.Split(*only, ","), m.name) {
 			fmt.Printf("\n%s\n", m.name)

@@ -24,6 +24,23 @@ var fillNights = []string{
 	SELECT id, 'message', job, id, '', 'crm', '', '', output, '', '', '', 'held', '', ended_at, 2 * ended_at FROM runs WHERE seq % 100 = 0`,
 }
 
+const token = "0123456789abcdef"
+
+func getPage(address, path string) error {
+	req := must(http.NewRequest(http.MethodGet, "http://"+address+path, nil))
+	req.Header.Set("Authorization", "Bearer "+token)
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	body := must(io.ReadAll(resp.Body))
+	if resp.StatusCode != http.StatusOK {
+		return fmt.Errorf("%s: %s", path, body)
+	}
+	return nil
+}
+
 // pages times the report, and the requests of each page of the dashboard, on a full ledger.
 func pages() {
 	for _, days := range []int{90, 1} {
@@ -32,7 +49,6 @@ func pages() {
 }
 
 func pagesOver(days int) {
-	const token = "0123456789abcdef"
 	c := nightjar()
 	dir := newDir()
 	n := size(100_000, 1000)
@@ -51,21 +67,7 @@ func pagesOver(days int) {
 	check(db.Close())
 
 	defer serve(c.command(dir, "daemon", "--listen", address))()
-	get := func(path string) error {
-		req := must(http.NewRequest(http.MethodGet, "http://"+address+path, nil))
-		req.Header.Set("Authorization", "Bearer "+token)
-		resp, err := http.DefaultClient.Do(req)
-		if err != nil {
-			return err
-		}
-		defer resp.Body.Close()
-		body := must(io.ReadAll(resp.Body))
-		if resp.StatusCode != http.StatusOK {
-			return fmt.Errorf("%s: %s", path, body)
-		}
-		return nil
-	}
-
+	get := func(path string) error { return getPage(address, path) }
 	until("the dashboard answers", 50*time.Millisecond, func() bool { return get("/healthz") == nil })
 	measure := func(name string, f func()) {
 		took := make([]time.Duration, size(11, 1))
@@ -78,7 +80,7 @@ func pagesOver(days int) {
 	measure("report", func() { output(c.command(dir, "report")) })
 	measure("metrics", func() { check(get("/metrics")) })
 	for _, page := range [][2]string{
-		{"Night", "night"}, {"Outbox", "jobs?limit=1000 outbox?expand=true&limit=50"}, {"Runs", "jobs?limit=1000 runs?status=timeout runs"},
+		{"Night", "night runs/open"}, {"Outbox", "jobs?limit=1000 outbox/channels outbox/cards?limit=20"}, {"Runs", "jobs?limit=1000 runs?status=timeout runs"},
 		{"Run", "runs/" + run + " jobs/job0 runs/" + run + "/steps?limit=1000"}, {"Jobs", "jobs"}, {"Job", "jobs/job0 runs?job=job0"},
 		{"Findings", "jobs?limit=1000 findings?since=7d findings?since=7d&severity=blocker"},
 	} {
@@ -87,5 +89,53 @@ func pagesOver(days int) {
 				check(get("/api/v1/" + path))
 			}
 		})
+	}
+}
+
+// fillOutbox gives job0 ?1 items, of which one in 20 has two held drafts. One draft in 50 has a figure with no source.
+var fillOutbox = []string{
+	`WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < ?1)
+	INSERT INTO items (job, key, source, input, status, due, result)
+	SELECT 'job0', 'lead' || i || '@example.com', 'inbox/leads.csv:' || i,
+	json_object('type', 'row', 'fields', json_object('email', 'lead' || i || '@example.com', 'message', 'A quote, please. ' || hex(randomblob(100)))),
+	'done', 0, json_object('score', 5) FROM n`,
+	`INSERT INTO drafts (id, kind, job, run, item, channel, recipient, subject, message, data, in_reply_to, finding, status, reason, untraced, created_at, expires_at)
+	SELECT lower(hex(randomblob(8))), 'message', job, '', key, channel, key, 'Hello', hex(randomblob(200)), '', '', '', 'held', '',
+	CASE WHEN seq % 1000 = 0 THEN '["10%"]' ELSE '[]' END, 1, 1 << 60
+	FROM items, (SELECT 'crm' AS channel UNION ALL SELECT 'mail') WHERE seq % 20 = 0 AND seq <= ?1`,
+}
+
+// review times the requests of someone who clears a full outbox.
+func review() {
+	c := nightjar()
+	dir := newDir()
+	items := size(100_000, 1000)
+	c.prepare(dir, 1, farOff(), "true")
+	write(dir, ".env", "NIGHTJAR_TOKEN="+token+"\n")
+	output(c.command(dir, "run", "job0"))
+
+	db := must(sql.Open("sqlite3", filepath.Join(dir, "state.db")))
+	for _, statement := range fillOutbox {
+		must(db.Exec(statement, items))
+	}
+	check(db.Close())
+
+	address := fmt.Sprint("127.0.0.1:", freePort())
+	defer serve(c.command(dir, "daemon", "--listen", address))()
+	until("the dashboard answers", 50*time.Millisecond, func() bool { return getPage(address, "/healthz") == nil })
+
+	lastLead := fmt.Sprintf("lead%d@example", items)
+	for _, request := range [][2]string{
+		{"cards", "outbox/cards?limit=20"},
+		{"rare search", "outbox/cards?limit=20&search=" + lastLead},
+		{"common search", "outbox/cards?limit=20&search=quote"},
+		{"select all", "outbox/cards/held"},
+		{"item search", "jobs/job0/items?limit=25&search=" + lastLead},
+	} {
+		took := make([]time.Duration, size(11, 1))
+		for i := range took {
+			took[i] = timed(func() { check(getPage(address, "/api/v1/"+request[1])) })
+		}
+		row(request[0], "%s, with %d drafts and %d items", ms(median(took)), items/10, items)
 	}
 }
