@@ -71,7 +71,7 @@ func verifyStatusCommand(a *app) *cobra.Command {
 }
 
 func (a *app) verifyStatus(ctx context.Context, s *scheduler.Scheduler, q logs.Query, follow bool) error {
-	pending, err := verifier.Pending(a.start.Home)
+	pending, err := s.Briefs().Pending()
 	if err != nil {
 		return err
 	}
@@ -142,6 +142,12 @@ func verifyAcceptCommand(a *app) *cobra.Command {
 			if all == (len(args) == 1) || !all && args[0] == "" {
 				return usagef("name a job or a file, or give --all; nightjar verify status lists what is set aside")
 			}
+			if err := a.load(inspect); err != nil {
+				return err
+			}
+			if a.config.Scheduler.DatabaseURL != "" { // a cluster keeps its record of briefs in the ledger
+				a.config.Scheduler.Access = scheduler.ReadWrite
+			}
 			s, err := a.open(inspect)
 			if err != nil {
 				return err
@@ -160,7 +166,7 @@ func verifyAcceptCommand(a *app) *cobra.Command {
 				}
 			}
 
-			accepted, err := verifier.Accept(a.start.Home, job, workdir, path)
+			accepted, err := s.Briefs().Accept(job, workdir, path)
 			if err != nil {
 				return err
 			}

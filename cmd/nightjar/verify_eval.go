@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -35,6 +36,9 @@ func verifyEvalCommand(a *app) *cobra.Command {
 				return err
 			}
 			a.config.Scheduler.Access = scheduler.NoLedger
+			if a.config.Scheduler.DatabaseURL != "" { // a cluster keeps its record of briefs in the ledger
+				a.config.Scheduler.Access = scheduler.ReadOnly
+			}
 			s, err := a.open(work)
 			if err != nil {
 				return err
@@ -80,7 +84,7 @@ func evalCases(files []string) ([]verifier.Case, error) {
 func evalConfig(s *scheduler.Scheduler, job, model string) (cfg verifier.Config, err error) {
 	settings := s.Config()
 	masker := logs.Open(logs.Config{})
-	masker.SetSecrets(append(s.Models().Secrets(), settings.Secrets...))
+	masker.SetSecrets(slices.Concat(s.Models().Secrets(), settings.Secrets, settings.Private))
 	cfg = verifier.Config{Settings: settings.Verifier, Model: settings.Models.Model.Default, Complete: s.Models().Complete, Redact: masker.Redact}
 	workdir := settings.Home
 	if job != "" {
@@ -94,7 +98,7 @@ func evalConfig(s *scheduler.Scheduler, job, model string) (cfg verifier.Config,
 	}
 
 	cfg.Settings.Model = cmp.Or(model, cfg.Settings.Model)
-	if cfg.Roster, err = verifier.Load(settings.Home, workdir); err != nil {
+	if cfg.Roster, err = s.Briefs().Load(workdir); err != nil {
 		return cfg, err
 	}
 	for _, f := range cfg.Roster.Findings() {
