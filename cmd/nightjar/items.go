@@ -13,9 +13,10 @@ import (
 func itemsCommand(a *app) *cobra.Command {
 	var limit countFlag
 	var status []string
+	var search string
 	cmd := &cobra.Command{
 		Use:               "items JOB",
-		Short:             "List a batch job's items; retry, skip or preview them",
+		Short:             "List a batch job's items; retry, redo, skip or preview them",
 		Args:              takes(1, 1),
 		ValidArgsFunction: firstOnly(a.completeJobs()),
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -23,13 +24,14 @@ func itemsCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.listItems(scheduler.ItemQuery{Job: args[0], Status: statuses, Limit: int(limit)})
+			return a.listItems(scheduler.ItemQuery{Job: args[0], Status: statuses, Search: search, Limit: int(limit)})
 		},
 	}
 
 	cmd.Flags().Var(&limit, "limit", "show only the first so many")
 	cmd.Flags().StringSliceVar(&status, "status", nil, "only items with one of these `statuses`: pending, done, failed, skipped")
-	cmd.AddCommand(itemsRetryCommand(a), itemsSkipCommand(a), itemsPreviewCommand(a))
+	cmd.Flags().StringVar(&search, "search", "", "only items with this `text` in their key, fields, result or reason")
+	cmd.AddCommand(itemsRetryCommand(a), itemsRedoCommand(a), itemsSkipCommand(a), itemsPreviewCommand(a))
 	return cmd
 }
 
@@ -70,7 +72,7 @@ func (a *app) listItems(q scheduler.ItemQuery) error {
 func (a *app) explainNoItems(s *scheduler.Scheduler, q scheduler.ItemQuery) {
 	info, _ := s.Jobs().Get(q.Job) // the job may have been removed
 	switch {
-	case len(q.Status) > 0:
+	case len(q.Status) > 0 || q.Search != "":
 		a.hint("No item matches. See them all with: nightjar items %s", q.Job)
 	case info.Job != nil && len(info.Job.Input.Files) > 0:
 		a.hint("No items yet. Put files at %s, then: nightjar run %s", info.Job.Path(info.Job.Input.Files[0]), q.Job)
@@ -175,4 +177,35 @@ func (a *app) itemKeys(job string, status []jobs.ItemStatus) []string {
 		}
 	}
 	return keys
+}
+
+func itemsRedoCommand(a *app) *cobra.Command {
+	var note string
+	cmd := &cobra.Command{
+		Use:   "redo JOB KEY",
+		Short: "Have an item done again",
+		Long: "Have an item done again. Its new drafts are held. They replace its rejected ones or, if it\n" +
+			"has none, those that were not approved. Nothing is sent a second time.",
+		Args:              takes(2, 2),
+		ValidArgsFunction: a.completeItems(jobs.ItemDone),
+		RunE: func(_ *cobra.Command, args []string) error {
+			s, err := a.open(steer)
+			if err != nil {
+				return err
+			}
+			item, err := s.Items().Redo(args[0], args[1], note)
+			if err != nil {
+				return err
+			}
+
+			if a.json {
+				return a.emit(item)
+			}
+			a.printf("%s will be done again.\n", flat(item.Key))
+			a.hintAtRedo(s, item.Job)
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&note, "note", "", "give the model this `text` as your instruction")
+	return cmd
 }

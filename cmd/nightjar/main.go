@@ -86,7 +86,7 @@ func rootCommand(a *app) *cobra.Command {
 	group("Jobs", jobsCommand(a), addCommand(a), editCommand(a), removeCommand(a), nextCommand(a),
 		pauseCommand(a), resumeCommand(a), triggerCommand(a), cancelCommand(a))
 	group("The morning after", reportCommand(a), outboxCommand(a), runsCommand(a), showCommand(a), itemsCommand(a),
-		findingsCommand(a), logsCommand(a), diffCommand(a), undoCommand(a))
+		suppressCommand(a), findingsCommand(a), logsCommand(a), diffCommand(a), undoCommand(a))
 	group("Guards", approvalsCommand(a), hooksCommand(a), pluginsCommand(a), verifyCommand(a))
 	group("Deploy", serviceCommand(a), backupCommand(a), restoreCommand(a), importCommand(a), nodesCommand(a), copyLedgerCommand(a))
 	return root

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 	"unicode"
 
@@ -26,6 +27,10 @@ func outboxCommand(a *app) *cobra.Command {
 		outboxApproveCommand(a),
 		outboxRejectCommand(a),
 		outboxRetryCommand(a),
+		outboxHoldCommand(a),
+		outboxArrivedCommand(a),
+		outboxPauseCommand(a),
+		outboxResumeCommand(a),
 	)
 }
 
@@ -50,6 +55,7 @@ func outboxListCommand(a *app) *cobra.Command {
 
 	a.jobFlag(cmd, &q.Job, "only this `job`'s drafts")
 	cmd.Flags().StringVar(&q.Run, "run", "", "only the drafts of the run with this `id`")
+	cmd.Flags().StringVar(&q.Channel, "channel", "", "only the drafts for the channel with this `name`")
 	cmd.Flags().BoolVar(&q.All, "all", false, "sent, rejected and expired ones too")
 	cmd.Flags().StringSliceVar(&status, "status", nil, "only drafts with one of these `statuses`")
 	cmd.Flags().Var(&limit, "limit", "show only the oldest so many")
@@ -89,6 +95,9 @@ func (a *app) listDrafts(q scheduler.DraftQuery) error {
 	}
 	t.end()
 
+	if all, channels, _ := s.Outbox().Paused(); all || len(channels) > 0 {
+		a.hint("%s", pauseNote(all, channels))
+	}
 	switch {
 	case held > 0:
 		a.hint("%s held. Go through them with: nightjar outbox review", english.Plural(held, "draft", ""))
@@ -103,12 +112,15 @@ func (a *app) listDrafts(q scheduler.DraftQuery) error {
 	return nil
 }
 
-// draftAbout is what a list says of a draft: why it did not leave, or else its gist.
+// draftAbout is what a list says of a draft: why it did not leave, or else when it will and its gist.
 func draftAbout(d jobs.Draft) string {
 	if d.Status == jobs.DraftFailed || d.Status == jobs.DraftUnknown {
 		return d.Reason
 	}
 	about := untracedTag(d) + draftGist(d)
+	if d.Status == jobs.DraftApproved {
+		return "[" + cmp.Or(departure(d), d.Reason) + "] " + about
+	}
 	if d.Finding != "" {
 		return "[flagged] " + about
 	}
@@ -142,7 +154,7 @@ func outboxShowCommand(a *app) *cobra.Command {
 				if i > 0 {
 					a.printf("\n")
 				}
-				a.printDraft(d)
+				a.printDraft(s.Outbox(), d)
 			}
 			return nil
 		},
@@ -167,12 +179,15 @@ func draftsByID(outbox scheduler.Outbox, ids []string) ([]jobs.Draft, error) {
 }
 
 // printDraft shows all that an approval covers, with nothing cut.
-func (a *app) printDraft(d jobs.Draft) {
+func (a *app) printDraft(outbox scheduler.Outbox, d jobs.Draft) {
 	a.printField("Draft", d.ID)
 	a.printField("Status", string(d.Status))
 	a.printField("Reason", d.Reason)
 	a.printField("Finding", d.Finding)
 	a.printField("Untraced", untracedNote(d))
+	if item, err := outbox.Source(d); err == nil { // not every draft has one
+		a.printField("Unread", cmp.Or(item.Fields["unread_attachments"], item.Fields["unread"]))
+	}
 	if strings.ContainsFunc(d.To+d.Subject+d.Message+string(d.Data), isInvisible) {
 		a.printField("Caution", "it holds control or invisible characters, which would be sent too")
 	}
@@ -185,6 +200,21 @@ func (a *app) printDraft(d jobs.Draft) {
 		a.printField("Expires", localTime(d.ExpiresAt))
 	}
 
+	if d.SendAt != nil {
+		a.printField("Leaves", zonedTime(*d.SendAt))
+	}
+	if d.SentAt != nil {
+		a.printField("Sent", zonedTime(*d.SentAt))
+	}
+	a.printField("Receipt", d.Receipt)
+	a.printField("Replaces", d.Replaces)
+	if d.ReplacedBy != "" {
+		a.printField("Replaced", "by "+d.ReplacedBy)
+	}
+	if d.Reminder > 0 {
+		a.printField("Reminder", fmt.Sprint("number ", d.Reminder))
+	}
+
 	if d.Kind == jobs.KindCall {
 		a.printField("Tool", d.Channel)
 	} else {
@@ -195,6 +225,9 @@ func (a *app) printDraft(d jobs.Draft) {
 	a.printField("Subject", d.Subject)
 	a.printSection("Message", d.Message)
 	a.printSection("Data", prettyJSON(d.Data))
+	if len(d.History) > 1 { // the first event only says when it was made
+		a.printSection("History", historyText(d.History))
+	}
 }
 
 // isInvisible reports whether a reviewer could approve a character without seeing it.
@@ -204,4 +237,17 @@ func isInvisible(r rune) bool {
 		return false
 	}
 	return drivesTerminal(r) || unicode.Is(unicode.Cf, r)
+}
+
+// historyText has a line for each event, and under an edit the text that it replaced.
+func historyText(history []jobs.DraftEvent) string {
+	var text strings.Builder
+	for _, e := range history {
+		line := fmt.Sprintf("%s %s by %s", localTime(e.At), e.Action, e.By)
+		text.WriteString(flat(joinNonEmpty(": ", line, e.Note)) + "\n")
+		if old := e.Before; old != nil {
+			text.WriteString(indented("Before: " + joinNonEmpty("\n", old.To, old.Subject, old.Message, jsonText(old.Data))))
+		}
+	}
+	return text.String()
 }

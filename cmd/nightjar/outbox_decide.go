@@ -2,127 +2,267 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"slices"
 	"strings"
+	"time"
+	"unicode"
 
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/nightjar-cron/nightjar/jobs"
+	"github.com/nightjar-cron/nightjar/jobs/strict"
 	"github.com/nightjar-cron/nightjar/scheduler"
 )
 
-// draftDecision is a command that decides drafts.
-type draftDecision struct {
-	verb, short string
-	bulk        jobs.DraftStatus   // what --job and --all take
-	others      []jobs.DraftStatus // what only an id takes
-	sends       bool
-	decide      func(scheduler.Outbox, ...jobs.Draft) error
+// decisionCommand is a command that takes one action on drafts.
+type decisionCommand struct {
+	short    string
+	bulk     jobs.DraftStatus   // what --job and --all take; empty if it has neither
+	byIDOnly []jobs.DraftStatus // what else it takes
+	decision scheduler.Decision // its flags fill in the rest
+
+	job string
+	all bool
 }
 
 func outboxApproveCommand(a *app) *cobra.Command {
-	return draftDecision{verb: "approve", short: "Send held drafts", bulk: jobs.DraftHeld, sends: true, decide: scheduler.Outbox.Approve}.command(a)
-}
-
-func outboxRejectCommand(a *app) *cobra.Command {
-	return draftDecision{
-		verb: "reject", short: "End drafts without sending them", decide: scheduler.Outbox.Reject,
-		bulk: jobs.DraftHeld, others: []jobs.DraftStatus{jobs.DraftApproved, jobs.DraftFailed, jobs.DraftUnknown},
-	}.command(a)
-}
-
-func outboxRetryCommand(a *app) *cobra.Command {
-	return draftDecision{
-		verb: "retry", short: "Send failed drafts again, or by its id an unknown one, which may then arrive twice", decide: scheduler.Outbox.Retry,
-		bulk: jobs.DraftFailed, others: []jobs.DraftStatus{jobs.DraftUnknown}, sends: true,
-	}.command(a)
-}
-
-func (d draftDecision) command(a *app) *cobra.Command {
-	var job string
-	var all bool
-	cmd := &cobra.Command{
-		Use:               d.verb + " ID...|--job JOB|--all",
-		Short:             d.short,
-		ValidArgsFunction: a.completeDrafts(append(d.others, d.bulk)...),
-		RunE: func(cmd *cobra.Command, ids []string) error {
-			if (len(ids) > 0) == (all || job != "") || job == "" && cmd.Flags().Changed("job") {
-				return usagef("say which drafts to %s: either their ids, or --job JOB, or --all; see nightjar outbox list", d.verb)
-			}
-			s, err := a.open(steer)
-			if err != nil {
-				return err
-			}
-
-			drafts, err := draftsByID(s.Outbox(), ids)
-			if len(ids) == 0 {
-				drafts, err = s.Outbox().List(scheduler.DraftQuery{Job: job, Status: []jobs.DraftStatus{d.bulk}})
-			}
-			if err == nil && d.sends {
-				err = a.canSend(s)
-			}
-			if err == nil && d.sends {
-				a.warnOfUntraced(drafts)
-			}
-			if err == nil && len(drafts) > 0 {
-				err = d.decide(s.Outbox(), drafts...)
-			}
-			if err != nil {
-				return err
-			}
-
-			if len(drafts) == 0 {
-				a.hint("No draft is %s, so there is nothing to %s. See: nightjar outbox list", d.bulk, d.verb)
-			}
-			return a.settleDrafts(cmd.Context(), s, drafts, d.sends)
-		},
-	}
-
-	a.jobFlag(cmd, &job, "every "+string(d.bulk)+" draft of this `job`")
-	cmd.Flags().BoolVar(&all, "all", false, "every "+string(d.bulk)+" draft")
+	c := &decisionCommand{short: "Send held drafts", bulk: jobs.DraftHeld}
+	cmd := c.command(a, "approve")
+	cmd.Flags().Var((*futureFlag)(&c.decision.At), "at", "send no earlier than this, such as 2027-03-01T09:00, 09:00 or 2h")
 	return cmd
 }
 
-// canSend refuses before anything is approved, if this process would be the
-// sender and has only stand-ins for some of the settings.
-func (a *app) canSend(s *scheduler.Scheduler) error {
-	if a.config.Unset != nil && !s.DaemonRunning() {
-		return usagef("%w\nNo daemon is running, so this command would send, and it needs those values. Nothing was approved.", a.config.Unset) //nolint:staticcheck // sentences for a person
+func outboxRejectCommand(a *app) *cobra.Command {
+	c := &decisionCommand{
+		short:    "End drafts without sending them, or have them written again",
+		bulk:     jobs.DraftHeld,
+		byIDOnly: []jobs.DraftStatus{jobs.DraftApproved, jobs.DraftFailed, jobs.DraftUnknown},
 	}
+	cmd := c.command(a, "reject")
+	cmd.Flags().StringVar(&c.decision.Note, "reason", "", "record why, as this `text`")
+	cmd.Flags().BoolVar(&c.decision.Redraft, "redraft", false, "have the item done again, with the reason as a note for the model")
+	return cmd
+}
+
+func outboxRetryCommand(a *app) *cobra.Command {
+	c := &decisionCommand{
+		short:    "Send failed drafts again, or by its id an unknown one, which may then arrive twice",
+		bulk:     jobs.DraftFailed,
+		byIDOnly: []jobs.DraftStatus{jobs.DraftUnknown},
+	}
+	return c.command(a, "retry")
+}
+
+func outboxHoldCommand(a *app) *cobra.Command {
+	c := &decisionCommand{
+		short:    "Take back approved drafts that have not left, or by its id a rejected or expired one",
+		bulk:     jobs.DraftApproved,
+		byIDOnly: []jobs.DraftStatus{jobs.DraftRejected, jobs.DraftExpired},
+	}
+	return c.command(a, "hold")
+}
+
+func outboxArrivedCommand(a *app) *cobra.Command {
+	c := &decisionCommand{short: "Record that an unknown draft did arrive", byIDOnly: []jobs.DraftStatus{jobs.DraftUnknown}}
+	return c.command(a, "arrived")
+}
+
+func (c *decisionCommand) command(a *app, action string) *cobra.Command {
+	c.decision.Action = action
+	cmd := &cobra.Command{
+		Use:               action + " ID...",
+		Short:             c.short,
+		Args:              takes(1, anyNumber),
+		ValidArgsFunction: a.completeDrafts(c.byIDOnly...),
+		RunE: func(cmd *cobra.Command, ids []string) error {
+			inBulk := c.all || c.job != ""
+			emptyJob := c.job == "" && cmd.Flags().Changed("job")
+			if inBulk == (len(ids) > 0) || emptyJob {
+				return usagef("say which drafts to %s: either their ids, or --job JOB, or --all; see nightjar outbox list", action)
+			}
+			return c.run(cmd.Context(), a, ids)
+		},
+	}
+	if c.bulk == "" {
+		return cmd
+	}
+
+	cmd.Use += "|--job JOB|--all"
+	cmd.Args = takes(0, anyNumber)
+	cmd.ValidArgsFunction = a.completeDrafts(append(c.byIDOnly, c.bulk)...)
+	a.jobFlag(cmd, &c.job, "every "+string(c.bulk)+" draft of this `job`")
+	cmd.Flags().BoolVar(&c.all, "all", false, "every "+string(c.bulk)+" draft")
+	return cmd
+}
+
+func (c *decisionCommand) run(ctx context.Context, a *app, ids []string) error {
+	s, err := a.open(steer)
+	if err != nil {
+		return err
+	}
+	decision := c.decision
+	decision.Drafts, err = c.pick(s.Outbox(), ids)
+	if err != nil {
+		return err
+	}
+
+	if sends(decision) {
+		a.warnOfUntraced(decision.Drafts)
+	}
+	if len(decision.Drafts) == 0 {
+		a.hint("No draft is %s, so there is nothing to %s. See: nightjar outbox list", c.bulk, decision.Action)
+	}
+	if err := a.decide(ctx, s, decision); err != nil {
+		return err
+	}
+	return a.finishDecision(ctx, s, decision)
+}
+
+func (c *decisionCommand) pick(outbox scheduler.Outbox, ids []string) ([]jobs.Draft, error) {
+	if len(ids) > 0 {
+		return draftsByID(outbox, ids)
+	}
+
+	drafts, err := outbox.List(scheduler.DraftQuery{Job: c.job, Status: []jobs.DraftStatus{c.bulk}})
+	if c.decision.Action == "hold" {
+		// One that cannot be held must not keep all the others on their way out.
+		drafts = slices.DeleteFunc(drafts, func(d jobs.Draft) bool {
+			if wasEverUnknown(d) {
+				tell("warn", fmt.Sprintf("draft %s may have arrived once, so it cannot be held; to stop it, use nightjar outbox reject %[1]s", d.ID))
+			}
+			return wasEverUnknown(d)
+		})
+	}
+	return drafts, err
+}
+
+func wasEverUnknown(d jobs.Draft) bool {
+	return slices.ContainsFunc(d.History, func(e jobs.DraftEvent) bool { return e.Action == "unknown" })
+}
+
+func sends(decision scheduler.Decision) bool {
+	return decision.Action == "approve" || decision.Action == "retry"
+}
+
+// decide records a decision. It refuses one that this process would have to send
+// with stand-ins for some of the settings.
+func (a *app) decide(ctx context.Context, s *scheduler.Scheduler, decision scheduler.Decision) error {
+	if sends(decision) && a.config.Unset != nil && !s.DaemonRunning() {
+		const why = "No daemon is running, so this command would send, and it needs those values. Nothing was approved."
+		return usagef("%w\n%s", a.config.Unset, why)
+	}
+	if len(decision.Drafts) == 0 {
+		return nil
+	}
+	_, err := s.Outbox().Decide(ctx, decision)
+	return err
+}
+
+// finishDecision sends what is approved unless a daemon does, and prints how the drafts then stand.
+func (a *app) finishDecision(ctx context.Context, s *scheduler.Scheduler, decision scheduler.Decision) error {
+	var sendErr error
+	if sends(decision) {
+		sendErr = a.flush(ctx, s)
+	}
+
+	waiting := 0
+	for _, decided := range decision.Drafts {
+		d, err := s.Outbox().Get(decided.ID)
+		if err == nil {
+			err = a.printOutcome(d)
+		}
+		if err != nil {
+			return err
+		}
+
+		if d.Status == jobs.DraftApproved {
+			waiting++
+		}
+		if sendErr == nil && (d.Status == jobs.DraftFailed || d.Status == jobs.DraftUnknown) {
+			sendErr = errSilent
+		}
+	}
+
+	switch {
+	case waiting > 0 && s.DaemonRunning():
+		a.hint("The daemon sends what is approved. See how it went with: nightjar outbox list --all")
+	case waiting > 0:
+		a.tell("warn", english.Plural(waiting, "draft", "")+" approved but not sent yet; the next daemon, run or outbox approve goes on with it")
+	case decision.Redraft && len(decision.Drafts) > 0:
+		a.hintAtRedo(s, decision.Drafts[0].Job)
+	}
+	return sendErr
+}
+
+// flush sends what is approved and due, unless a daemon does or some settings are only stand-ins.
+func (a *app) flush(ctx context.Context, s *scheduler.Scheduler) error {
+	if a.config.Unset != nil {
+		return nil
+	}
+	ctx, stop := interruptible(ctx)
+	defer stop()
+	return s.Outbox().Flush(ctx)
+}
+
+func (a *app) printOutcome(d jobs.Draft) error {
+	if a.json {
+		return a.emit(d)
+	}
+	head := fmt.Sprintf("%s %s (%s)", shortID(d.ID), d.Status, destination(d))
+	a.printf("%s\n", flat(joinNonEmpty(": ", head, joinNonEmpty("; ", departure(d), d.Reason))))
 	return nil
 }
 
-// settleDrafts sends what is approved unless a daemon does, and reports how the
-// drafts then stand.
-func (a *app) settleDrafts(ctx context.Context, s *scheduler.Scheduler, drafts []jobs.Draft, send bool) (failed error) {
-	if send && a.config.Unset == nil {
-		ctx, stop := interruptible(ctx)
-		defer stop()
-		failed = s.Outbox().Flush(ctx)
+// departure says when an approved draft leaves. It is empty for any other.
+func departure(d jobs.Draft) string {
+	if d.SendAt == nil {
+		return ""
 	}
-	waiting := 0
-	for _, d := range drafts {
-		d, err := s.Outbox().Get(d.ID)
-		if err == nil && a.json {
-			err = a.emit(d)
-		} else if err == nil {
-			a.printf("%s\n", flat(strings.TrimSuffix(shortID(d.ID)+" "+string(d.Status)+" ("+strings.TrimSpace(d.Channel+" "+d.To)+"): "+d.Reason, ": ")))
-		}
+	return "leaves " + zonedTime(*d.SendAt)
+}
 
-		switch {
-		case err != nil:
-			return err
-		case d.Status == jobs.DraftApproved:
-			waiting++
-		case failed == nil && (d.Status == jobs.DraftFailed || d.Status == jobs.DraftUnknown):
-			failed = errSilent
+func (a *app) hintAtRedo(s *scheduler.Scheduler, job string) {
+	if s.DaemonRunning() {
+		a.hint("The daemon does it again now. What it drafts is held: nightjar outbox review")
+	} else {
+		a.hint("It is done again at the next run. For one now: nightjar run %s", job)
+	}
+}
+
+// futureFlag is a flag that takes a date and time, the next such time of day, or how long from now.
+type futureFlag time.Time
+
+func (f *futureFlag) Type() string   { return "TIME" }
+func (f *futureFlag) String() string { return "" }
+
+func (f *futureFlag) Set(text string) error {
+	at, err := futureTime(text, time.Now())
+	*f = futureFlag(at)
+	return err
+}
+
+func futureTime(text string, now time.Time) (time.Time, error) {
+	if clock, err := time.Parse("15:04", strings.TrimSpace(text)); err == nil {
+		year, month, day := now.Date()
+		at := time.Date(year, month, day, clock.Hour(), clock.Minute(), 0, 0, now.Location())
+		if at.Before(now) {
+			at = at.AddDate(0, 0, 1)
 		}
+		return at, nil
 	}
 
-	if waiting > 0 && s.DaemonRunning() {
-		a.hint("The daemon sends what is approved. See how it went with: nightjar outbox list --all")
-	} else if waiting > 0 {
-		a.tell("warn", english.Plural(waiting, "draft", "")+" approved but not sent yet; the next daemon, run or outbox approve goes on with it")
+	// A bare number could be an hour of the day as well as a number of seconds.
+	hasUnit := strings.ContainsFunc(text, unicode.IsLetter)
+	if wait, err := strict.Duration(text); err == nil && hasUnit {
+		return now.Add(wait), nil
 	}
-	return failed
+
+	at, err := timeIn(text, now.Location())
+	if err != nil {
+		return at, errors.New("expected a time such as 2027-03-01T09:00 or 09:00, or a duration such as 2h")
+	}
+	return at, nil
 }

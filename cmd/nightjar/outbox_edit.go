@@ -43,7 +43,7 @@ func outboxEditCommand(a *app) *cobra.Command {
 			if a.json {
 				return a.emit(d)
 			}
-			a.printDraft(d)
+			a.printDraft(s.Outbox(), d)
 			if d.Status == jobs.DraftHeld {
 				a.hint("Send it with: nightjar outbox approve %s", shortID(d.ID))
 			}

@@ -18,7 +18,7 @@ func outboxReviewCommand(a *app) *cobra.Command {
 	q := scheduler.DraftQuery{Status: []jobs.DraftStatus{jobs.DraftHeld}}
 	cmd := &cobra.Command{
 		Use:   "review",
-		Short: "Go through the held drafts: approve, edit, reject or skip each",
+		Short: "Go through the held drafts: approve, edit, send back, reject or skip each",
 		Args:  takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if a.json {
@@ -28,7 +28,6 @@ func outboxReviewCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-
 			drafts, err := s.Outbox().List(q)
 			if err != nil {
 				return err
@@ -37,74 +36,127 @@ func outboxReviewCommand(a *app) *cobra.Command {
 				a.hint("No drafts are held. See earlier ones with: nightjar outbox list --all")
 				return nil
 			}
+
 			ctx, stop := interruptible(cmd.Context())
 			defer stop()
-			return a.reviewDrafts(ctx, s, drafts)
+			r := &review{app: a, s: s, tty: terminal.New(), left: len(drafts)}
+			return r.run(ctx, drafts)
 		},
 	}
 	a.jobFlag(cmd, &q.Job, "only this `job`'s drafts")
 	return cmd
 }
 
-func (a *app) reviewDrafts(ctx context.Context, s *scheduler.Scheduler, drafts []jobs.Draft) (failed error) {
-	tty := terminal.New()
-	tally := map[string]int{}
-	for i := 0; i < len(drafts) && ctx.Err() == nil && tally["quit"] == 0; {
-		d, err := s.Outbox().Get(drafts[i].ID) // it may have been edited or decided since the list
+// review takes a person through some held drafts.
+type review struct {
+	app *app
+	s   *scheduler.Scheduler
+	tty *terminal.Terminal
+
+	approved, rejected int
+	left               int  // still held
+	sendFailed         bool // an approved draft did not leave
+}
+
+var errQuit = errors.New("the person left")
+
+func (r *review) run(ctx context.Context, drafts []jobs.Draft) error {
+	for i, d := range drafts {
+		err := r.reviewDraft(ctx, d.ID, fmt.Sprintf("%d of %d", i+1, len(drafts)))
+		if errors.Is(err, errQuit) {
+			break
+		}
 		if err != nil {
 			return err
 		}
-		if d.Status != jobs.DraftHeld {
-			i = i + 1
-			tally["gone"] = tally["gone"] + 1
-			continue
-		}
+	}
 
-		a.printf("\n--- %d of %d ---\n", i+1, len(drafts))
-		a.printDraft(d)
-		choice := a.askDecision(ctx, tty)
+	r.app.printf("\n%d approved, %d rejected, %d still held.\n", r.approved, r.rejected, r.left)
+	if r.sendFailed {
+		return errSilent
+	}
+	return nil
+}
+
+// reviewDraft shows a draft as it stands, again after each edit or refusal, until it is decided or skipped.
+func (r *review) reviewDraft(ctx context.Context, id, place string) error {
+	for ctx.Err() == nil {
+		d, err := r.s.Outbox().Get(id)
+		if err != nil {
+			return err
+		}
+		if d.Status != jobs.DraftHeld { // it was decided elsewhere
+			r.left--
+			return nil
+		}
+		r.app.printf("\n--- %s ---\n", place)
+		r.app.printDraft(r.s.Outbox(), d)
+
+		choice := r.askChoice(ctx)
 		switch choice {
+		case "quit":
+			return errQuit
+		case "skip":
+			return nil
 		case "edit":
-			_, err = a.editDraft(ctx, s.Outbox(), d)
-		case "reject":
-			err = s.Outbox().Reject(d)
-		case "approve":
-			if err = a.canSend(s); err == nil {
-				err = s.Outbox().Approve(d)
+			_, err = r.app.editDraft(ctx, r.s.Outbox(), d)
+		default:
+			var decision scheduler.Decision
+			decision, err = r.decide(ctx, d, choice)
+			if err == nil {
+				return r.finish(ctx, decision)
 			}
 		}
 		if err != nil {
-			a.tell("error", err.Error())
-		}
-		if err != nil || choice == "edit" {
-			continue // show it as it now stands
-		}
-
-		i = i + 1
-		tally[choice] = tally[choice] + 1
-		if choice == "approve" {
-			if err := a.settleDrafts(ctx, s, []jobs.Draft{d}, true); errors.Is(err, errSilent) {
-				failed = err
-			} else if err != nil {
-				return err
-			}
+			r.app.tell("error", err.Error())
 		}
 	}
-	a.printf("\n%d approved, %d rejected, %d still held.\n", tally["approve"], tally["reject"], len(drafts)-tally["approve"]-tally["reject"]-tally["gone"])
-	return failed
+	return errQuit
 }
 
-// askDecision has no default, so that a stray Enter decides nothing.
-func (a *app) askDecision(ctx context.Context, tty *terminal.Terminal) string {
-	_ = a.out.Flush() // the last Flush reports it
+func (r *review) decide(ctx context.Context, d jobs.Draft, choice string) (scheduler.Decision, error) {
+	decision := scheduler.Decision{Action: choice, Drafts: []jobs.Draft{d}}
+	if choice == "back" {
+		note, err := r.tty.Answer(ctx, "What should the model change? ")
+		if err != nil || strings.TrimSpace(note) == "" {
+			return decision, errors.New("there is no note, so the draft was not sent back")
+		}
+		decision.Action = "reject"
+		decision.Note = note
+		decision.Redraft = true
+	}
+	return decision, r.app.decide(ctx, r.s, decision)
+}
+
+func (r *review) finish(ctx context.Context, decision scheduler.Decision) error {
+	r.left--
+	if decision.Action == "approve" {
+		r.approved++
+	} else {
+		r.rejected++
+	}
+
+	err := r.app.finishDecision(ctx, r.s, decision)
+	if errors.Is(err, errSilent) {
+		r.sendFailed = true
+		return nil
+	}
+	return err
+}
+
+// askChoice has no default, so that a stray Enter decides nothing.
+func (r *review) askChoice(ctx context.Context) string {
+	_ = r.app.out.Flush() // the last Flush reports it
 	for {
-		answer, err := tty.Answer(ctx, "[a]pprove, [e]dit, [r]eject, [s]kip or [q]uit? ")
+		answer, err := r.tty.Answer(ctx, "[a]pprove, [e]dit, send [b]ack, [r]eject, [s]kip or [q]uit? ")
 		if err != nil {
 			fmt.Fprintln(os.Stderr)
 			return "quit"
 		}
-		for _, choice := range []string{"approve", "edit", "reject", "skip", "quit"} {
-			if word := strings.ToLower(strings.TrimSpace(answer)); word == choice || word == choice[:1] {
+
+		word := strings.ToLower(strings.TrimSpace(answer))
+		for _, choice := range []string{"approve", "edit", "back", "reject", "skip", "quit"} {
+			if word == choice || word == choice[:1] {
 				return choice
 			}
 		}

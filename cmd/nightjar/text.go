@@ -95,6 +95,11 @@ func localTime(t time.Time) string {
 	return t.Local().Format(time.DateTime)
 }
 
+// zonedTime is localTime with the day of the week and the zone, for a time that someone will plan by.
+func zonedTime(t time.Time) string {
+	return t.Local().Format("Mon 2006-01-02 15:04:05 MST")
+}
+
 // shortID is the start of an id, which every command takes for the whole.
 func shortID(id string) string {
 	return id[:min(len(id), 8)]
