@@ -43,9 +43,13 @@ func (a *app) daemon(ctx context.Context) error {
 	if err := a.load(work); err != nil {
 		return err
 	}
+	told := len(a.config.Warnings)
 	site, err := webConfig(a.config)
 	if err != nil {
 		return usageError{err}
+	}
+	for _, warning := range a.config.Warnings[told:] {
+		tell("warn", warning)
 	}
 
 	stderr := newConsole()

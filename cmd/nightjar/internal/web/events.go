@@ -19,14 +19,9 @@ const (
 
 // events streams what any node records from now on, as server-sent events.
 func (c *call) events() error {
-	if id := c.r.Header.Get("Last-Event-ID"); id != "" && c.query.Get("run") != "" {
-		c.query.Set("after", id)
-	}
-	q := scheduler.StepQuery{Run: c.wholeRun(), Item: c.query.Get("item"), After: c.seq()}
-	if c.bad != nil {
-		return c.bad
-	} else if q.Run == "" && (q.Item != "" || q.After != 0) {
-		return refuse(http.StatusBadRequest, "item and after pick from one run's steps; add run")
+	q, err := c.eventQuery()
+	if err != nil {
+		return err
 	}
 	select {
 	case c.streams <- struct{}{}:
@@ -34,30 +29,78 @@ func (c *call) events() error {
 	default:
 		return refuse(http.StatusTooManyRequests, "%d event streams are open already; close one", maxStreams)
 	}
+
 	ctx, cancel := context.WithTimeout(c.r.Context(), streamLife)
 	defer cancel()
-	control := http.NewResponseController(c.w)
-	var sent time.Time
-	err := c.s.Watch(ctx, q, func(news scheduler.News) error {
-		text := eventsOf(news, q.Run != "")
-		if sent.IsZero() {
-			c.w.Header().Set("Content-Type", "text/event-stream")
-			c.w.Header().Set("X-Accel-Buffering", "no") // for nginx
-			text = append([]byte("retry: 2000\n\n"), text...)
-		} else if len(text) == 0 && time.Since(sent) < keepAlive {
-			return nil
-		} else if len(text) == 0 {
-			text = []byte(":\n\n")
+	stream := eventStream{w: c.w}
+	err = c.s.Watch(ctx, q, func(news scheduler.News) error {
+		news, err := c.visiblePart(news)
+		if err != nil {
+			return err
 		}
-		sent = time.Now()
-		_ = control.SetWriteDeadline(sent.Add(requestTimeout)) // a closed connection fails the Flush too
-		_, _ = c.w.Write(text)
-		return control.Flush()
+		return stream.write(eventsOf(news, q.Run != ""))
 	})
-	if sent.IsZero() {
+
+	if stream.lastWrite.IsZero() {
 		return err
 	}
 	return nil // the caller has left, or will connect again and hear what is wrong
+}
+
+func (c *call) eventQuery() (scheduler.StepQuery, error) {
+	oneRun := c.query.Get("run") != ""
+	if oneRun && c.caller.role != operator {
+		return scheduler.StepQuery{}, errOperatorOnly("a transcript")
+	}
+	if id := c.r.Header.Get("Last-Event-ID"); id != "" && oneRun {
+		c.query.Set("after", id)
+	}
+
+	q := scheduler.StepQuery{Run: c.runID(), Item: c.query.Get("item"), After: c.seq()}
+	if c.paramErr == nil && !oneRun && (q.Item != "" || q.After != 0) {
+		return q, refuse(http.StatusBadRequest, "item and after pick from one run's steps; add run")
+	}
+	return q, c.paramErr
+}
+
+// visiblePart leaves a reviewer only the counts of their own jobs' drafts.
+func (c *call) visiblePart(news scheduler.News) (scheduler.News, error) {
+	if c.caller.role == operator {
+		return news, nil
+	}
+	if news.Outbox == nil {
+		return scheduler.News{}, nil
+	}
+	counts, err := c.s.Outbox().Counts(c.caller.jobs)
+	return scheduler.News{Outbox: counts}, err
+}
+
+// eventStream is the response of a stream. Its headers wait for the first write, so
+// that an error before it can still be answered as one.
+type eventStream struct {
+	w         http.ResponseWriter
+	lastWrite time.Time
+}
+
+// write sends events. With none, it sends a comment now and then.
+func (s *eventStream) write(events []byte) error {
+	switch {
+	case s.lastWrite.IsZero():
+		s.w.Header().Set("Content-Type", "text/event-stream")
+		s.w.Header().Set("X-Accel-Buffering", "no") // for nginx
+		events = append([]byte("retry: 2000\n\n"), events...)
+	case len(events) > 0:
+	case time.Since(s.lastWrite) < keepAlive:
+		return nil
+	default:
+		events = []byte(":\n\n")
+	}
+
+	s.lastWrite = time.Now()
+	control := http.NewResponseController(s.w)
+	_ = control.SetWriteDeadline(s.lastWrite.Add(requestTimeout)) // a closed connection fails the Flush too
+	_, _ = s.w.Write(events)
+	return control.Flush()
 }
 
 func eventsOf(news scheduler.News, oneRun bool) []byte {
@@ -67,6 +110,7 @@ func eventsOf(news scheduler.News, oneRun bool) []byte {
 			fmt.Fprintf(&text, "event: %s\ndata: %s\n\n", name, data)
 		}
 	}
+
 	for _, step := range news.Steps {
 		if oneRun {
 			fmt.Fprintf(&text, "id: %d\n", step.Seq)
@@ -75,6 +119,7 @@ func eventsOf(news scheduler.News, oneRun bool) []byte {
 			add("finding", findingOf(step))
 		}
 	}
+
 	for _, run := range news.Runs {
 		add("run", run)
 	}

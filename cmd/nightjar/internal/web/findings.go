@@ -22,27 +22,37 @@ type finding struct {
 	verifier.Finding
 }
 
-func findingOf(step jobs.Step) (f finding) {
+func findingOf(step jobs.Step) finding {
+	var f finding
 	_ = json.Unmarshal(step.Data, &f) // we wrote it
-	f.Seq, f.At, f.Run, f.Item = step.Seq, step.At, step.Run, step.Item
+	f.Seq = step.Seq
+	f.At = step.At
+	f.Run = step.Run
+	f.Item = step.Item
 	return f
 }
 
-func (c *call) find(q scheduler.FindingQuery) (found []finding, _ error) {
-	steps, err := c.s.Runs().Findings(q)
+func findingsOf(steps []jobs.Step) []finding {
+	var found []finding
 	for _, step := range steps {
 		found = append(found, findingOf(step))
 	}
-	return found, err
+	return found
 }
 
 func (c *call) findings() error {
 	q := scheduler.FindingQuery{
-		Job: c.query.Get("job"), Run: c.wholeRun(), Verifier: c.query.Get("verifier"), Severity: choices[string](c, "severity", severities),
-		All: c.flag("all"), Since: c.since(), Before: c.seq(),
+		Job:      c.query.Get("job"),
+		Run:      c.runID(),
+		Verifier: c.query.Get("verifier"),
+		Severity: choices[string](c, "severity", severities),
+		All:      c.flag("all"),
+		Since:    c.since(),
+		Before:   c.seq(),
 	}
 	return page(c, func(f finding) string { return strconv.FormatInt(f.Seq, 10) }, func(limit int) ([]finding, error) {
 		q.Limit = limit
-		return c.find(q)
+		steps, err := c.s.Runs().Findings(q)
+		return findingsOf(steps), err
 	})
 }

@@ -15,18 +15,19 @@ const comingTimes = 5
 
 type jobDetail struct {
 	scheduler.JobInfo
-	File     string      `json:"file"`
-	Prompt   string      `json:"prompt"`
-	Script   string      `json:"script"`
-	Model    string      `json:"model"` // empty for a job with no agent
-	Batch    bool        `json:"batch"`
-	After    []string    `json:"after"`
-	Coming   []time.Time `json:"coming"`
-	Verifier *review     `json:"verifier"` // nil for a job with no agent
+	File       string         `json:"file"`
+	Prompt     string         `json:"prompt"`
+	Script     string         `json:"script"`
+	Model      string         `json:"model"` // empty for a job with no agent
+	Batch      bool           `json:"batch"`
+	TakesFiles bool           `json:"takes_files"` // a file can be uploaded to it
+	After      []string       `json:"after"`
+	Coming     []time.Time    `json:"coming"`
+	Verifier   *verifierState `json:"verifier"` // nil for a job with no agent
 }
 
-// review is a job's verifier as it is in force.
-type review struct {
+// verifierState is a job's verifier as it is in force.
+type verifierState struct {
 	Enabled  bool     `json:"enabled"`
 	Model    string   `json:"model"`
 	Override override `json:"override"`
@@ -46,35 +47,64 @@ func (c *call) jobs() error {
 	})
 }
 
-func (c *call) job() (err error) {
+func (c *call) job() error {
 	name := c.r.PathValue("name")
-	d := jobDetail{After: []string{}, Coming: []time.Time{}}
-	if d.JobInfo, err = c.s.Jobs().Get(name); errors.Is(err, scheduler.ErrInvalid) {
-		d.JobInfo = scheduler.JobInfo{Name: name, Error: err.Error()}
-		return c.ok(d, nil)
-	} else if err != nil {
+	info, err := c.s.Jobs().Get(name)
+	if errors.Is(err, scheduler.ErrInvalid) {
+		broken := scheduler.JobInfo{Name: name, Error: err.Error()}
+		return c.ok(jobDetail{JobInfo: broken, After: []string{}, Coming: []time.Time{}}, nil)
+	}
+	if err != nil {
 		return err
 	}
-	job := d.Job
-	d.File, d.Prompt, d.Script, d.Batch, d.After = job.File, job.Prompt, job.Script, job.Batch(), append(d.After, job.After...)
-	if d.Next != nil {
-		for at := *d.Next; !at.IsZero() && len(d.Coming) < comingTimes; at = job.Times.Next(at) {
-			d.Coming = append(d.Coming, at)
-		}
+
+	job := info.Job
+	detail := jobDetail{
+		JobInfo:    info,
+		File:       job.File,
+		Prompt:     job.Prompt,
+		Script:     job.Script,
+		Batch:      job.Batch(),
+		TakesFiles: len(inputFolders(job)) > 0,
+		After:      orEmpty(job.After),
+		Coming:     comingSlots(info),
 	}
+
 	if !job.NoAgent {
-		d.Model = cmp.Or(job.Model, c.s.Config().Models.Model.Default)
-		d.Verifier = &review{Enabled: d.JobInfo.Verifier.Enabled, Model: cmp.Or(d.JobInfo.Verifier.Model, d.Model)}
-		d.Verifier.Models = c.models(d.Model, d.Verifier.Model)
-		if d.Verifier.Override.Enabled, d.Verifier.Override.Model, err = c.s.Jobs().VerifierOverride(name); err != nil {
+		detail.Model = cmp.Or(job.Model, c.s.Config().Models.Model.Default)
+		detail.Verifier, err = c.verifierOf(info, detail.Model)
+		if err != nil {
 			return err
 		}
 	}
+
 	last, err := c.s.Runs().List(scheduler.RunQuery{Job: name, Limit: 1})
 	if len(last) > 0 {
-		d.Last = &last[0]
+		detail.Last = &last[0]
 	}
-	return c.ok(d, err)
+	return c.ok(detail, err)
+}
+
+func comingSlots(info scheduler.JobInfo) []time.Time {
+	slots := []time.Time{}
+	if info.Next == nil {
+		return slots
+	}
+	for at := *info.Next; !at.IsZero() && len(slots) < comingTimes; at = info.Job.Times.Next(at) {
+		slots = append(slots, at)
+	}
+	return slots
+}
+
+func (c *call) verifierOf(info scheduler.JobInfo, agentModel string) (*verifierState, error) {
+	enabled, model, err := c.s.Jobs().VerifierOverride(info.Name)
+	inForce := cmp.Or(info.Verifier.Model, agentModel)
+	return &verifierState{
+		Enabled:  info.Verifier.Enabled,
+		Model:    inForce,
+		Override: override{Enabled: enabled, Model: model},
+		Models:   c.models(agentModel, inForce),
+	}, err
 }
 
 // models lists what the settings name. No model server is asked.
@@ -99,11 +129,24 @@ func (c *call) pause() error  { return c.changedJob(c.s.Jobs().Pause(c.r.PathVal
 func (c *call) resume() error { return c.changedJob(c.s.Jobs().Resume(c.r.PathValue("name"))) }
 
 func (c *call) setVerifier() error {
-	var o override
-	if err := c.decode(&o); err != nil {
+	return c.overrideVerifier(override{})
+}
+
+// changeVerifier keeps the part of the override that the body leaves out.
+func (c *call) changeVerifier() error {
+	enabled, model, err := c.s.Jobs().VerifierOverride(c.r.PathValue("name"))
+	if err != nil {
 		return err
 	}
-	return c.changedJob(c.s.Jobs().SetVerifier(c.r.PathValue("name"), o.Enabled, o.Model))
+	return c.overrideVerifier(override{Enabled: enabled, Model: model})
+}
+
+// overrideVerifier sets base, with the body's fields laid over it.
+func (c *call) overrideVerifier(base override) error {
+	if err := c.decode(&base); err != nil {
+		return err
+	}
+	return c.changedJob(c.s.Jobs().SetVerifier(c.r.PathValue("name"), base.Enabled, base.Model))
 }
 
 func (c *call) changedJob(err error) error {

@@ -26,27 +26,48 @@ paths:
     get:
       operationId: describe
       summary: This document
+      security: &reviewers [{operator: []}, {reviewer: []}]
       responses:
         "200": {description: OpenAPI 3.1, content: {application/json: {schema: {type: object}}}}
         default: *error
   /api/v1/session:
+    get:
+      operationId: getSession
+      summary: Whose token or cookie this is
+      security: *reviewers
+      responses:
+        "200":
+          description: The caller
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  name: {type: string}
+                  role: {type: string, enum: [operator, reviewer]}
+                  jobs: {type: array, description: "A reviewer's", items: {type: string}}
+        default: *error
     post:
       operationId: signIn
       summary: Trade the token for a cookie that stands for it for 14 days
+      security: *reviewers
       responses: &nothing
         "204": {description: The Set-Cookie header has the answer}
         default: *error
     delete:
       operationId: signOut
       summary: Have the browser drop the cookie
+      security: *reviewers
       responses: *nothing
   /api/v1/events:
     get:
       operationId: watch
       summary: Stream what is recorded from now on
+      security: *reviewers
       description: >-
         The events are run (a Run that is new or has changed), outbox (DraftCounts) and finding (a Finding). With the
         parameter run, step (a Step) takes the place of finding, from the run's first step, and Last-Event-ID resumes.
+        A reviewer gets only outbox, with the counts of their own jobs.
       parameters:
         - &run {name: run, in: query, description: A run's id, schema: {type: string}}
         - &item {name: item, in: query, description: An item's key, schema: {type: string}}
@@ -106,6 +127,14 @@ paths:
         - *limit
       responses:
         "200": {description: A page, headers: *paged, content: {application/json: {schema: {type: array, items: &aRun {$ref: "#/components/schemas/Run"}}}}}
+        default: *error
+  /api/v1/runs/open:
+    get:
+      operationId: listOpenRuns
+      summary: "Runs that are running or queued, oldest first"
+      parameters: [*job]
+      responses:
+        "200": {description: All of them, content: {application/json: {schema: {type: array, items: *aRun}}}}
         default: *error
   /api/v1/runs/{id}:
     parameters: &id [{name: id, in: path, required: true, schema: {type: string}}]
@@ -230,13 +259,34 @@ paths:
       summary: Override the job's verifier from its next run on
       requestBody: {content: {application/json: {schema: &override {$ref: "#/components/schemas/Override"}}}}
       responses: *theJob
+    patch:
+      operationId: changeVerifier
+      summary: "Change the given parts of the override, and keep the rest"
+      requestBody: {content: {application/json: {schema: *override}}}
+      responses: *theJob
+  /api/v1/jobs/{name}/files:
+    parameters: *name
+    post:
+      operationId: uploadFile
+      summary: "Add a file to the job's input, for its next run"
+      parameters:
+        - {name: name, in: query, required: true, description: "The file's name. One that is taken gets a number", schema: {type: string}}
+        - {name: preview, in: query, description: Read the file and save nothing, schema: {type: boolean}}
+      requestBody: {required: true, description: "The file, of up to 32 MiB", content: {application/octet-stream: {}}}
+      responses:
+        "200": {description: What it holds, content: &upload {application/json: {schema: {$ref: "#/components/schemas/Upload"}}}}
+        "201": {description: It was saved, content: *upload}
+        default: *error
   /api/v1/jobs/{name}/items:
     parameters: *name
     get:
       operationId: listItems
       summary: "A batch job's items, oldest first"
+      security: *reviewers
       parameters:
         - {name: status, in: query, explode: false, schema: {type: array, items: &itemStatus {$ref: "#/components/schemas/ItemStatus"}}}
+        - &search {name: search, in: query, description: "Text that one of its values has, in any case", schema: {type: string}}
+        - {name: run, in: query, description: The id of the run that last had it, schema: {type: string}}
         - *after
         - *limit
       responses:
@@ -246,6 +296,8 @@ paths:
       operationId: addItem
       summary: "Add one item, such as a lead from a web form, for the job's next run"
       security: [{operator: []}, {intake: []}]
+      parameters:
+        - {name: token, in: query, description: "The intake token, for a tool that can set no header. No other counts here", schema: {type: string}}
       requestBody:
         required: true
         description: The item's fields; at most 200, in 64 KiB
@@ -269,6 +321,7 @@ paths:
     post:
       operationId: retryItems
       summary: "Give fresh attempts to one failed or skipped item, or with no key to all failed ones"
+      security: *reviewers
       requestBody: {content: {application/json: {schema: {type: object, properties: {key: *string}}}}}
       responses: &changed
         "200": {description: How many items changed, content: {application/json: {schema: {type: object, properties: {changed: &integer {type: integer}}}}}}
@@ -278,35 +331,79 @@ paths:
     post:
       operationId: skipItem
       summary: Set aside one item that is not done
+      security: *reviewers
       requestBody: {required: true, content: {application/json: {schema: {type: object, required: [key], properties: {key: *string}}}}}
       responses: *changed
+  /api/v1/jobs/{name}/items/redo:
+    parameters: *name
+    post:
+      operationId: redoItem
+      summary: "Have an item done again, with a note for the model"
+      security: *reviewers
+      requestBody: {required: true, content: {application/json: {schema: {type: object, required: [key], properties: {key: *string, note: *string}}}}}
+      responses:
+        "200": {description: The item as it stands, content: {application/json: {schema: *anItem}}}
+        default: *error
+  /api/v1/jobs/{name}/items/history:
+    parameters: *name
+    get:
+      operationId: getContactHistory
+      summary: "What an item's contact wrote, and the drafts for them, each oldest first"
+      security: *reviewers
+      parameters: [{name: key, in: query, required: true, schema: *string}]
+      responses:
+        "200": {description: Both sides, content: {application/json: {schema: {$ref: "#/components/schemas/ContactHistory"}}}}
+        default: *error
 
   /api/v1/outbox:
     get:
       operationId: listDrafts
       summary: "Drafts that are not sent, rejected or expired, oldest first"
+      security: *reviewers
       parameters:
         - *job
         - *run
-        - {name: status, in: query, explode: false, schema: {type: array, items: &draftStatus {$ref: "#/components/schemas/DraftStatus"}}}
-        - {name: all, in: query, description: Whatever their status, schema: {type: boolean}}
+        - &channel {name: channel, in: query, schema: *string}
+        - &statuses {name: status, in: query, explode: false, schema: {type: array, items: &draftStatus {$ref: "#/components/schemas/DraftStatus"}}}
+        - &all {name: all, in: query, description: Whatever their status, schema: {type: boolean}}
+        - {name: id, in: query, explode: false, description: "Whole ids, whatever their status", schema: {type: array, items: *string}}
         - {name: expand, in: query, description: With source and findings, schema: {type: boolean}}
         - *after
         - *limit
       responses:
         "200": {description: A page, headers: *paged, content: &drafts {application/json: {schema: {type: array, items: &aDraft {$ref: "#/components/schemas/Draft"}}}}}
         default: *error
+  /api/v1/outbox/cards:
+    get:
+      operationId: listCards
+      summary: "Drafts grouped by item, the doubtful ones first"
+      security: *reviewers
+      parameters: [*job, *run, *channel, *statuses, *all, *search, *after, *limit]
+      responses:
+        "200": {description: A page, headers: *paged, content: {application/json: {schema: {$ref: "#/components/schemas/Cards"}}}}
+        default: *error
+  /api/v1/outbox/cards/held:
+    get:
+      operationId: listHeldOnCards
+      summary: "The held drafts of all such cards, as far as a decision on them all needs them"
+      security: *reviewers
+      parameters: [*job, *run, *channel, *statuses, *all, *search]
+      responses:
+        "200": {description: All of them, content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/DraftSummary"}}}}}
+        default: *error
   /api/v1/outbox/{id}:
     parameters: *id
     get:
       operationId: getDraft
       summary: "One draft, with its source and findings"
+      security: *reviewers
       responses: &theDraft
         "200": {description: The draft as it stands, content: {application/json: {schema: *aDraft}}}
         default: *error
     patch:
       operationId: editDraft
       summary: "Change the given fields of a held or failed draft, which is then held"
+      security: *reviewers
       requestBody:
         content:
           application/json:
@@ -323,20 +420,88 @@ paths:
     parameters: *id
     post:
       operationId: approveDraft
-      summary: Let a held draft go
-      requestBody: &asShown {content: {application/json: {schema: {type: object, properties: {digest: *digest}}}}}
+      summary: "Let a held draft go"
+      security: *reviewers
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                digest: *digest
+                reason: &reason {type: string, description: "It joins the history"}
+                at: &at {type: string, format: date-time, description: It leaves no earlier}
+                delay: &delay {type: string, description: "A duration such as 10s, for which it waits and can be held again"}
       responses: *theDraft
   /api/v1/outbox/{id}/reject:
     parameters: *id
-    post: {operationId: rejectDraft, summary: End a draft without sending it, requestBody: *asShown, responses: *theDraft}
+    post:
+      operationId: rejectDraft
+      summary: "End a waiting draft without sending"
+      security: *reviewers
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                digest: *digest
+                reason: *reason
+                redraft: &redraft {type: boolean, description: "Have its item done again, with the reason as a note for the model"}
+      responses: *theDraft
   /api/v1/outbox/{id}/retry:
     parameters: *id
-    post: {operationId: retryDraft, summary: Send a failed or unknown draft again, requestBody: *asShown, responses: *theDraft}
+    post:
+      operationId: retryDraft
+      summary: "Send a failed or unknown draft again"
+      security: *reviewers
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                digest: *digest
+                reason: *reason
+                at: *at
+                delay: *delay
+      responses: *theDraft
+  /api/v1/outbox/{id}/hold:
+    parameters: *id
+    post:
+      operationId: holdDraft
+      summary: "Take an approved, rejected or expired draft back to held"
+      security: *reviewers
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                digest: *digest
+                reason: *reason
+      responses: *theDraft
+  /api/v1/outbox/{id}/arrived:
+    parameters: *id
+    post:
+      operationId: markArrivedDraft
+      summary: "Record that an unknown draft did arrive"
+      security: *reviewers
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                digest: *digest
+                reason: *reason
+      responses: *theDraft
   /api/v1/outbox/approve:
     post:
       operationId: approveDrafts
-      summary: "Approve all of these drafts, or with an error none"
-      requestBody: &many
+      summary: "Let all these held drafts go, or with an error none"
+      security: *reviewers
+      requestBody:
         required: true
         content:
           application/json:
@@ -344,17 +509,127 @@ paths:
               type: object
               required: [drafts]
               properties:
-                drafts: {type: array, minItems: 1, maxItems: 1000, items: {type: object, required: [id], properties: {id: *string, digest: *digest}}}
+                drafts: &named {type: array, minItems: 1, maxItems: 1000, items: {type: object, required: [id], properties: {id: *string, digest: *digest}}}
+                reason: *reason
+                at: *at
+                delay: *delay
       responses: &theDrafts
         "200": {description: The drafts in the order given, content: *drafts}
         default: *error
   /api/v1/outbox/reject:
-    post: {operationId: rejectDrafts, summary: "Reject all of these drafts, or with an error none", requestBody: *many, responses: *theDrafts}
+    post:
+      operationId: rejectDrafts
+      summary: "End all these waiting drafts without sending, or with an error none"
+      security: *reviewers
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [drafts]
+              properties:
+                drafts: *named
+                reason: *reason
+                redraft: *redraft
+      responses: *theDrafts
+  /api/v1/outbox/retry:
+    post:
+      operationId: retryDrafts
+      summary: "Send all these failed or unknown drafts again, or with an error none"
+      security: *reviewers
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [drafts]
+              properties:
+                drafts: *named
+                reason: *reason
+                at: *at
+                delay: *delay
+      responses: *theDrafts
+  /api/v1/outbox/hold:
+    post:
+      operationId: holdDrafts
+      summary: "Take all these approved, rejected or expired drafts back to held, or with an error none"
+      security: *reviewers
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [drafts]
+              properties:
+                drafts: *named
+                reason: *reason
+      responses: *theDrafts
+  /api/v1/outbox/arrived:
+    post:
+      operationId: markArrivedDrafts
+      summary: "Record that all these unknown drafts did arrive, or with an error none"
+      security: *reviewers
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [drafts]
+              properties:
+                drafts: *named
+                reason: *reason
+      responses: *theDrafts
+
+  /api/v1/outbox/channels:
+    get:
+      operationId: listChannels
+      summary: "When each channel sends, and which are paused"
+      security: *reviewers
+      responses: &theChannels
+        "200": {description: The channels as they stand, content: {application/json: {schema: {$ref: "#/components/schemas/Channels"}}}}
+        default: *error
+  /api/v1/outbox/pause:
+    post:
+      operationId: pauseSending
+      summary: "Let nothing leave through one channel, or all"
+      requestBody: &oneOrAll
+        required: true
+        content: {application/json: {schema: {type: object, properties: {channel: *string, all: {type: boolean}}}}}
+      responses: *theChannels
+  /api/v1/outbox/resume:
+    post: {operationId: resumeSending, summary: "Let one channel send again, or all", requestBody: *oneOrAll, responses: *theChannels}
+  /api/v1/suppressions:
+    get:
+      operationId: listSuppressions
+      summary: The addresses and domains that are never written to
+      parameters: [*after, *limit]
+      responses:
+        "200": {description: A page, headers: *paged, content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Suppression"}}}}}
+        default: *error
+    post:
+      operationId: suppress
+      summary: "Add an address or a domain, and reject the drafts that wait for it"
+      requestBody: {required: true, content: {application/json: {schema: {type: object, required: [address], properties: {address: *string, reason: *string}}}}}
+      responses:
+        "200": {description: The entry and how many drafts it rejected, content: {application/json: {schema: {type: object, properties: {address: *string, rejected: *integer}}}}}
+        default: *error
+    delete:
+      operationId: unsuppress
+      summary: Take an entry off the list
+      parameters: [{name: address, in: query, required: true, schema: *string}]
+      responses:
+        "204": {description: It is gone}
+        default: *error
 
 components:
   securitySchemes:
     operator: {type: http, scheme: bearer, description: The variable that server.token_env names}
     intake: {type: http, scheme: bearer, description: The variable that server.intake_token_env names}
+    reviewer: {type: http, scheme: bearer, description: "The variable that a reviewer's token_env names. It is good for their jobs alone"}
   responses:
     Error:
       description: The cause and the repair
@@ -389,6 +664,7 @@ components:
         usage: &usage {$ref: "#/components/schemas/Usage"}
         items: {type: object, properties: {done: *integer, failed: *integer, duplicate: *integer, pending: *integer, skipped: *integer}}
         attempt: *integer
+        not_before: {type: string, format: date-time, description: "Only in runs/open: when a queued retry is due"}
         missed: {type: integer, description: The slots that a skipped run stands for}
     Step:
       type: object
@@ -438,6 +714,7 @@ components:
         fields: {type: [object, "null"], additionalProperties: *string}
         attempts: *integer
         parked: *boolean
+        contact: {type: string, description: Whose history it shares}
     Draft:
       type: object
       properties:
@@ -465,12 +742,75 @@ components:
         history:
           type: [array, "null"]
           description: Each change of the draft, oldest first
-          items: {type: object, properties: {at: *time, action: *string, by: *string, note: *string}}
+          items:
+            type: object
+            properties:
+              at: *time
+              action: *string
+              by: {type: string, description: "A reviewer, operator, a user of the machine, or nightjar"}
+              note: *string
+              before: {type: object, description: What an edit replaced, properties: {to: *string, subject: *string, message: *string, data: *json}}
+        send_at: {type: [string, "null"], format: date-time, description: When an approved draft is expected to leave}
+        replied_at: *time
+        references: {type: array, description: The Message-IDs of the mails before it, items: *string}
+        replaces: {type: string, description: A draft's id}
+        replaced_by: *string
+        reminder: {type: integer, description: "1 for the first reminder of a message, and so on"}
         sent_at: {type: [string, "null"], format: date-time, description: When the receiver took it}
         receipt: {type: string, description: "The receiver's answer, cut short"}
         digest: {type: string, description: Identifies the content}
         source: *anItem
+        source_now: {$ref: "#/components/schemas/Item", description: "The item, if it has changed since source, which is as the draft was written"}
+        replaced:
+          type: object
+          description: The draft that it replaces
+          properties: {to: *string, subject: *string, message: *string, data: *json, reason: *string}
         findings: *findings
+    DraftSummary:
+      type: object
+      properties:
+        id: *string
+        digest: *string
+        channel: *string
+        to: *string
+        reason: *string
+        finding: *string
+        untraced: {type: [array, "null"], items: *string}
+    Cards:
+      type: object
+      properties:
+        cards: {type: array, items: {type: object, properties: {key: *string, drafts: {type: array, items: *aDraft}}}}
+        total: {type: integer, description: The cards of all pages}
+        drafts: {type: integer, description: The drafts on them}
+        held: {type: integer, description: Those that are held}
+    ContactHistory:
+      type: object
+      properties:
+        messages:
+          type: array
+          items:
+            type: object
+            properties: {key: *string, source: *string, fields: {type: object, additionalProperties: *string}, received_at: *maybeTime}
+        drafts: {type: array, items: *aDraft}
+    Channels:
+      type: object
+      properties:
+        paused: {type: boolean, description: "All are paused, except for alerts and reports"}
+        channels:
+          type: array
+          items: {type: object, properties: {name: *string, type: *string, paused: *boolean, window: *string, slots: *string, timezone: *string}}
+    Suppression:
+      type: object
+      properties: {address: *string, reason: *string, by: *string, job: *string, at: *time}
+    Upload:
+      type: object
+      properties:
+        path: {type: string, description: In the job's workdir}
+        format: *string
+        count: {type: integer, description: Its items}
+        warnings: {type: array, items: *string}
+        fields: {type: array, items: *string}
+        items: {type: array, description: The fields of the first ten, items: {type: object, additionalProperties: *string}}
     Job:
       type: object
       properties: &jobFields
@@ -493,6 +833,7 @@ components:
         script: *string
         model: *string
         batch: *boolean
+        takes_files: {type: boolean, description: A file can be uploaded to it}
         after: *strings
         coming: {type: array, items: *time}
         verifier:

@@ -45,7 +45,13 @@ func TestTheDocumentMatchesTheRoutes(t *testing.T) {
 			t.Errorf("%s takes %q, but the document says %q", r.pattern, r.query, names)
 		}
 		security, _ := json.Marshal(operation.Security)
-		if want := [...]string{anyone: "[]", form: `[{"operator":[]},{"intake":[]}]`, operator: "null"}[r.needs]; string(security) != want {
+		want := map[role]string{
+			anyone:   "[]",
+			form:     `[{"operator":[]},{"intake":[]}]`,
+			reviewer: `[{"operator":[]},{"reviewer":[]}]`,
+			operator: "null",
+		}[r.needs]
+		if string(security) != want {
 			t.Errorf("%s has the security %s in the document; want %s", r.pattern, security, want)
 		}
 	}

@@ -1,7 +1,6 @@
 package web
 
 import (
-	"encoding/json"
 	"errors"
 	"net/http"
 
@@ -14,146 +13,169 @@ const draftStatuses = "held approved sending sent failed unknown rejected expire
 // draft is the record with its digest and, when expanded, what it came from.
 type draft struct {
 	jobs.Draft
-	Digest   string     `json:"digest"`
-	Source   *jobs.Item `json:"source,omitempty"`
-	Findings []finding  `json:"findings,omitempty"`
+	Digest    string         `json:"digest"`
+	Source    *jobs.Item     `json:"source,omitempty"`     // as it stood when the draft was written
+	SourceNow *jobs.Item     `json:"source_now,omitempty"` // if that differs
+	Replaced  *replacedDraft `json:"replaced,omitempty"`
+	Findings  []finding      `json:"findings,omitempty"`
 }
 
-// seen names a draft as its caller saw it.
-type seen struct {
-	ID     string  `json:"id"`
-	Digest *string `json:"digest"` // nil takes the draft as it is now
+type replacedDraft struct {
+	jobs.DraftContent
+	Reason string `json:"reason"`
+}
+
+// draftQuery reads the parameters that pick drafts, and confines them to the caller's jobs.
+func (c *call) draftQuery() scheduler.DraftQuery {
+	q := scheduler.DraftQuery{
+		Job:     c.query.Get("job"),
+		Jobs:    c.caller.jobs,
+		Channel: c.query.Get("channel"),
+		Run:     c.runID(),
+		Status:  choices[jobs.DraftStatus](c, "status", draftStatuses),
+		All:     c.flag("all"),
+	}
+	if err := c.checkJob(q.Job); q.Job != "" && err != nil {
+		c.paramErr = err
+	}
+	return q
 }
 
 func (c *call) drafts() error {
-	q := scheduler.DraftQuery{
-		Job: c.query.Get("job"), Run: c.wholeRun(), Status: choices[jobs.DraftStatus](c, "status", draftStatuses), All: c.flag("all"), After: c.query.Get("after"),
+	q := c.draftQuery()
+	q.After = c.query.Get("after")
+	q.IDs = c.words("id")
+	q.All = q.All || len(q.IDs) > 0
+	if len(q.IDs) > maxLimit {
+		return refuse(http.StatusBadRequest, "%d ids were given; give %d at most", len(q.IDs), maxLimit)
 	}
 	expand := c.flag("expand")
+
 	return page(c, func(d draft) string { return d.ID }, func(limit int) ([]draft, error) {
 		q.Limit = limit
 		records, err := c.s.Outbox().List(q)
-		if err != nil {
-			return nil, err
+		if err != nil || !expand {
+			return withDigests(records), err
 		}
-		return c.show(records, expand)
+		return c.expand(records)
 	})
 }
 
-func (c *call) show(records []jobs.Draft, expand bool) ([]draft, error) {
-	shown, byRun := make([]draft, len(records)), map[string][]finding{}
+func withDigests(records []jobs.Draft) []draft {
+	drafts := make([]draft, len(records))
 	for i, record := range records {
-		d := &shown[i]
-		if d.Draft, d.Digest = record, record.Digest(); !expand || d.Run == "" {
-			continue
-		}
-		if d.Item != "" {
-			if item, err := c.s.Items().Get(d.Job, d.Item); err == nil {
-				d.Source = &item
-			} else if !errors.Is(err, scheduler.ErrNotFound) {
-				return nil, err
-			}
-		}
-		if _, known := byRun[d.Run]; !known {
-			found, err := c.find(scheduler.FindingQuery{Run: d.Run})
-			if err != nil {
-				return nil, err
-			}
-			byRun[d.Run] = found
-		}
-		for _, f := range byRun[d.Run] {
-			if f.Item == d.Item {
-				d.Findings = append(d.Findings, f)
-			}
-		}
+		drafts[i] = draft{Draft: record, Digest: record.Digest()}
 	}
-	return shown, nil
+	return drafts
 }
 
-func (c *call) showOne(record jobs.Draft, err error) error {
+func (c *call) expand(records []jobs.Draft) ([]draft, error) {
+	origins, err := c.s.Outbox().Origins(records)
+	if err != nil {
+		return nil, err
+	}
+
+	drafts := withDigests(records)
+	for i, origin := range origins {
+		d := &drafts[i]
+		d.Source = origin.Item
+		d.SourceNow = origin.ItemNow
+		d.Findings = findingsOf(origin.Findings)
+		if old := origin.Replaced; old != nil {
+			d.Replaced = &replacedDraft{DraftContent: contentOf(*old), Reason: old.Reason}
+		}
+	}
+	return drafts, nil
+}
+
+func contentOf(d jobs.Draft) jobs.DraftContent {
+	return jobs.DraftContent{To: d.To, Subject: d.Subject, Message: d.Message, Data: d.Data}
+}
+
+func (c *call) answerWithDraft(record jobs.Draft) error {
+	drafts, err := c.expand([]jobs.Draft{record})
 	if err != nil {
 		return err
 	}
-	shown, err := c.show([]jobs.Draft{record}, true)
+	return c.ok(drafts[0], nil)
+}
+
+func (c *call) draft() error {
+	record, err := c.ownDraft(c.r.PathValue("id"))
 	if err != nil {
 		return err
 	}
-	return c.ok(shown[0], nil)
+	return c.answerWithDraft(record)
 }
 
-func (c *call) draft() error { return c.showOne(c.s.Outbox().Get(c.r.PathValue("id"))) }
-
-// asSeen returns a draft, unless it has changed. The scheduler compares once more as it commits.
-func (c *call) asSeen(s seen) (jobs.Draft, error) {
-	d, err := c.s.Outbox().Get(s.ID)
-	if err == nil && s.Digest != nil && *s.Digest != d.Digest() {
-		err = refuse(http.StatusConflict, "draft %s has changed since it was shown; look at it again", d.ID)
+// ownDraft returns a draft of one of the caller's jobs. Any other is as if it did not exist.
+func (c *call) ownDraft(id string) (jobs.Draft, error) {
+	d, err := c.s.Outbox().Get(id)
+	isHidden := err == nil && !c.caller.sees(d.Job)
+	if c.caller.role == reviewer && (isHidden || errors.Is(err, scheduler.ErrNotFound)) {
+		return jobs.Draft{}, refuse(http.StatusNotFound, "there is no draft %q among those that %s reviews", id, c.caller.name)
 	}
 	return d, err
 }
 
-func (c *call) edit() error {
-	var body struct {
-		Digest, To, Subject, Message *string
-		Data                         json.RawMessage
+type card struct {
+	Key    string  `json:"key"`
+	Drafts []draft `json:"drafts"`
+}
+
+func (c *call) cards() error {
+	q := c.draftQuery()
+	q.After = c.query.Get("after")
+	q.Limit = c.limit()
+	if c.paramErr != nil {
+		return c.paramErr
 	}
-	if err := c.decode(&body); err != nil {
-		return err
-	}
-	shown, err := c.asSeen(seen{c.r.PathValue("id"), body.Digest})
+	found, err := c.s.Outbox().Cards(q, c.query.Get("search"))
 	if err != nil {
 		return err
 	}
-	edited := shown
-	for field, value := range map[*string]*string{&edited.To: body.To, &edited.Subject: body.Subject, &edited.Message: body.Message} {
-		if value != nil {
-			*field = *value
-		}
-	}
-	if body.Data != nil {
-		edited.Data = body.Data
-	}
-	return c.showOne(c.s.Outbox().Edit(shown, edited))
-}
 
-type decision func(scheduler.Outbox, ...jobs.Draft) error
-
-// decide acts on the draft of the path or else on those of the body: on all or none.
-func (c *call) decide(decide decision) error {
-	named, err := c.named()
+	var records []jobs.Draft
+	for _, each := range found.Cards {
+		records = append(records, each.Drafts...)
+	}
+	drafts, err := c.expand(records)
 	if err != nil {
 		return err
 	}
-	records := make([]jobs.Draft, len(named))
-	for i, s := range named {
-		if records[i], err = c.asSeen(s); err != nil {
-			return err
-		}
+	cards := []card{}
+	for _, each := range found.Cards {
+		cards = append(cards, card{Key: each.Key, Drafts: drafts[:len(each.Drafts)]})
+		drafts = drafts[len(each.Drafts):]
 	}
-	if err := decide(c.s.Outbox(), records...); err != nil {
-		return err
+
+	if found.Next != "" {
+		c.linkToNext(found.Next)
 	}
-	for i := range records {
-		if records[i], err = c.s.Outbox().Get(records[i].ID); err != nil {
-			return err
-		}
-	}
-	if c.r.PathValue("id") != "" {
-		return c.showOne(records[0], nil)
-	}
-	return c.ok(c.show(records, false))
+	return c.ok(map[string]any{"cards": cards, "total": found.Total, "drafts": found.Drafts, "held": found.Held}, nil)
 }
 
-func (c *call) named() ([]seen, error) {
-	if id := c.r.PathValue("id"); id != "" {
-		var body struct{ Digest *string }
-		err := c.decode(&body)
-		return []seen{{id, body.Digest}}, err
+// draftSummary is what a decision on many drafts must know, and say, of each.
+type draftSummary struct {
+	ID       string   `json:"id"`
+	Digest   string   `json:"digest"`
+	Channel  string   `json:"channel"`
+	To       string   `json:"to"`
+	Reason   string   `json:"reason"`
+	Finding  string   `json:"finding,omitempty"`
+	Untraced []string `json:"untraced"`
+}
+
+func (c *call) heldOnCards() error {
+	q := c.draftQuery()
+	if c.paramErr != nil {
+		return c.paramErr
 	}
-	var body struct{ Drafts []seen }
-	err := c.decode(&body)
-	if n := len(body.Drafts); err == nil && (n == 0 || n > maxLimit) {
-		err = refuse(http.StatusBadRequest, `%d drafts were named; send from 1 to %d, as {"drafts": [{"id": ID, "digest": DIGEST}]}`, n, maxLimit)
+	held, err := c.s.Outbox().HeldOnCards(q, c.query.Get("search"))
+
+	summaries := make([]draftSummary, len(held))
+	for i, d := range held {
+		summaries[i] = draftSummary{ID: d.ID, Digest: d.Digest(), Channel: d.Channel, To: d.To, Reason: d.Reason, Finding: d.Finding, Untraced: d.Untraced}
 	}
-	return body.Drafts, err
+	return c.ok(summaries, err)
 }

@@ -20,14 +20,14 @@ func pages() []route {
 		{"GET /{$}", anyone, anyQuery, (*call).dashboard},
 		{"GET /signin", anyone, anyQuery, func(c *call) error { return c.file("open/signin.html") }},
 		{"GET /open/{file}", anyone, anyQuery, asset},
-		{"GET /app/{file}", operator, anyQuery, asset},
+		{"GET /app/{file}", reviewer, anyQuery, asset},
 	}
 }
 
-// dashboard asks for the token itself, so that a link from another site ends at the
+// dashboard checks the caller itself, so that a link from another site ends at the
 // sign-in page and not at a refusal.
 func (c *call) dashboard() error {
-	if who, overLimit := c.door.identify(c.r); who != operator || overLimit {
+	if caller, overLimit := c.auth.identify(c.r); caller == nil || caller.role == form || overLimit {
 		http.Redirect(c.w, c.r, "/signin", http.StatusSeeOther)
 		return nil
 	}

@@ -9,9 +9,10 @@ import (
 func dayAgo() time.Time { return time.Now().Add(-24 * time.Hour) }
 
 func (c *call) report() error {
-	since, format := cmp.Or(c.since(), dayAgo()), choices[string](c, "format", "json text markdown")
-	if c.bad != nil {
-		return c.bad
+	since := cmp.Or(c.since(), dayAgo())
+	format := choices[string](c, "format", "json text markdown")
+	if c.paramErr != nil {
+		return c.paramErr
 	}
 	report, err := c.s.Report(since)
 	switch {
@@ -25,8 +26,8 @@ func (c *call) report() error {
 
 func (c *call) night() error {
 	since := cmp.Or(c.since(), dayAgo())
-	if c.bad != nil {
-		return c.bad
+	if c.paramErr != nil {
+		return c.paramErr
 	}
 	return c.ok(c.s.Night(since))
 }

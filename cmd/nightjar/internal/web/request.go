@@ -25,11 +25,13 @@ const (
 // call is one request.
 type call struct {
 	*handler
-	w     http.ResponseWriter
-	r     *http.Request
-	role  role
-	query url.Values
-	bad   error // what was wrong with a parameter that has been read
+	w      http.ResponseWriter
+	r      *http.Request
+	caller *account // nil on a route that is open to anyone
+	query  url.Values
+	// paramErr is set by a method that reads a parameter and finds it wrong, so
+	// that a handler can read them all and then check once.
+	paramErr error
 }
 
 // parseQuery refuses a parameter that would be ignored: a misspelt filter would select everything.
@@ -40,19 +42,21 @@ func (c *call) parseQuery(takes string) (err error) {
 	if c.query, err = url.ParseQuery(c.r.URL.RawQuery); err != nil {
 		return refuse(http.StatusBadRequest, "the query cannot be read: %v; percent-encode its values", err)
 	}
+
 	known := strings.Fields(takes)
 	for name := range c.query {
 		if len(known) == 0 {
 			return refuse(http.StatusBadRequest, "this route takes no parameters; leave out %q", name)
-		} else if !slices.Contains(known, name) {
+		}
+		if !slices.Contains(known, name) {
 			return refuse(http.StatusBadRequest, "there is no parameter %q; %s", name, strict.Suggest(name, known))
 		}
 	}
 	return nil
 }
 
-func (c *call) wrong(name, repair string) {
-	c.bad = refuse(http.StatusBadRequest, "%s %q is not understood; %s", name, c.query.Get(name), repair)
+func (c *call) rejectParam(name, repair string) {
+	c.paramErr = refuse(http.StatusBadRequest, "%s %q is not understood; %s", name, c.query.Get(name), repair)
 }
 
 func (c *call) limit() int {
@@ -61,7 +65,7 @@ func (c *call) limit() int {
 	}
 	n, err := strconv.Atoi(c.query.Get("limit"))
 	if err != nil || n < 1 || n > maxLimit {
-		c.wrong("limit", "give a number from 1 to "+strconv.Itoa(maxLimit))
+		c.rejectParam("limit", "give a number from 1 to "+strconv.Itoa(maxLimit))
 	}
 	return n
 }
@@ -70,7 +74,7 @@ func (c *call) limit() int {
 func (c *call) seq() int64 {
 	n, err := strconv.ParseInt(c.query.Get("after"), 10, 64)
 	if c.query.Get("after") != "" && (err != nil || n < 0) {
-		c.wrong("after", "give the seq of the last record that you saw")
+		c.rejectParam("after", "give the seq of the last record that you saw")
 	}
 	return n
 }
@@ -78,7 +82,7 @@ func (c *call) seq() int64 {
 func (c *call) flag(name string) bool {
 	on, err := strconv.ParseBool(c.query.Get(name))
 	if c.query.Get(name) != "" && err != nil {
-		c.wrong(name, "give true or false")
+		c.rejectParam(name, "give true or false")
 	}
 	return on
 }
@@ -88,21 +92,27 @@ func (c *call) since() time.Time {
 	text := c.query.Get("since")
 	if text == "" {
 		return time.Time{}
-	} else if ago, err := strict.Duration(text); err == nil {
+	}
+	if ago, err := strict.Duration(text); err == nil {
 		return time.Now().Add(-ago)
 	}
 	at, err := time.Parse(time.RFC3339, strings.ReplaceAll(text, " ", "+")) // an offset's + that was not encoded
 	if err != nil {
-		c.wrong("since", "give a duration such as 24h or 7d, or a time such as 2026-03-01T08:00:00Z")
+		c.rejectParam("since", "give a duration such as 24h or 7d, or a time such as 2026-03-01T08:00:00Z")
 	}
 	return at
 }
 
-// choices reads a parameter that is repeated, or separated by commas.
+// words reads a parameter that is repeated, or separated by commas.
+func (c *call) words(name string) []string {
+	return strings.FieldsFunc(strings.Join(c.query[name], ","), func(r rune) bool { return r == ',' })
+}
+
+// choices is words, each of which must be one of those in known.
 func choices[T ~string](c *call, name, known string) (picked []T) {
-	for word := range strings.FieldsFuncSeq(strings.Join(c.query[name], ","), func(r rune) bool { return r == ',' }) {
+	for _, word := range c.words(name) {
 		if !slices.Contains(strings.Fields(known), word) {
-			c.wrong(name, strict.Suggest(word, strings.Fields(known)))
+			c.rejectParam(name, strict.Suggest(word, strings.Fields(known)))
 		}
 		picked = append(picked, T(word))
 	}
@@ -113,7 +123,8 @@ func (c *call) body(limit int64) ([]byte, error) {
 	data, err := io.ReadAll(http.MaxBytesReader(c.w, c.r.Body, limit))
 	if _, large := errors.AsType[*http.MaxBytesError](err); large {
 		return nil, refuse(http.StatusRequestEntityTooLarge, "the body is larger than %d KiB; send less", limit>>10)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, refuse(http.StatusBadRequest, "the body did not arrive whole: %v; send it again", err)
 	}
 	return data, nil

@@ -21,17 +21,22 @@ func refuse(status int, format string, args ...any) error {
 }
 
 func (c *call) fail(err error) {
-	status := http.StatusServiceUnavailable // what is not the caller's fault is the ledger's
+	_ = c.json(statusOf(err), map[string]string{"error": err.Error()}, nil) // a string always encodes
+}
+
+func statusOf(err error) int {
 	if r, ok := errors.AsType[refusal](err); ok {
-		status = r.status
-	} else if errors.Is(err, scheduler.ErrNotFound) {
-		status = http.StatusNotFound
-	} else if errors.Is(err, scheduler.ErrInvalid) {
-		status = http.StatusBadRequest
-	} else if errors.Is(err, scheduler.ErrConflict) {
-		status = http.StatusConflict
+		return r.status
 	}
-	_ = c.json(status, map[string]string{"error": err.Error()}, nil) // a string always encodes
+	switch {
+	case errors.Is(err, scheduler.ErrNotFound):
+		return http.StatusNotFound
+	case errors.Is(err, scheduler.ErrInvalid):
+		return http.StatusBadRequest
+	case errors.Is(err, scheduler.ErrConflict):
+		return http.StatusConflict
+	}
+	return http.StatusServiceUnavailable // not the caller's fault, so most likely the ledger is away
 }
 
 // json answers with value, unless there was an error in getting it.
@@ -61,14 +66,30 @@ func (c *call) text(mediaType, text string) error {
 // parameters are read. fetch is asked for one more than fits, to see if there is a next.
 func page[T any](c *call, cursor func(T) string, fetch func(limit int) ([]T, error)) error {
 	limit := c.limit()
-	if c.bad != nil {
-		return c.bad
+	if c.paramErr != nil {
+		return c.paramErr
 	}
 	list, err := fetch(limit + 1)
-	if err == nil && len(list) > limit {
-		list = list[:limit]
-		c.query.Set("after", cursor(list[limit-1]))
-		c.w.Header().Set("Link", fmt.Sprintf(`<%s?%s>; rel="next"`, c.r.URL.EscapedPath(), c.query.Encode()))
+	if err != nil {
+		return err
 	}
-	return c.ok(append([]T{}, list...), err)
+
+	if len(list) > limit {
+		list = list[:limit]
+		c.linkToNext(cursor(list[limit-1]))
+	}
+	return c.ok(orEmpty(list), nil)
+}
+
+func (c *call) linkToNext(after string) {
+	c.query.Set("after", after)
+	c.w.Header().Set("Link", fmt.Sprintf(`<%s?%s>; rel="next"`, c.r.URL.EscapedPath(), c.query.Encode()))
+}
+
+// orEmpty has a list with no members encode as [], and not as null.
+func orEmpty[T any](list []T) []T {
+	if list == nil {
+		return []T{}
+	}
+	return list
 }

@@ -11,14 +11,38 @@ import (
 const runStatuses = "queued running ok skipped blocked flagged partial failed timeout over_budget interrupted canceled"
 
 func (c *call) runs() error {
-	q := scheduler.RunQuery{Job: c.query.Get("job"), Status: choices[jobs.RunStatus](c, "status", runStatuses), Since: c.since(), Before: c.query.Get("after")}
+	q := scheduler.RunQuery{
+		Job:    c.query.Get("job"),
+		Status: choices[jobs.RunStatus](c, "status", runStatuses),
+		Since:  c.since(),
+		Before: c.query.Get("after"),
+	}
 	return page(c, func(r jobs.Run) string { return r.ID }, func(limit int) ([]jobs.Run, error) {
 		q.Limit = limit
 		return c.s.Runs().List(q)
 	})
 }
 
-func (c *call) run() error { return c.ok(c.s.Runs().Get(c.r.PathValue("id"))) }
+func (c *call) run() error {
+	return c.ok(c.s.Runs().Get(c.r.PathValue("id")))
+}
+
+func (c *call) openRuns() error {
+	runs, err := c.s.Runs().Open(c.query.Get("job"))
+	return c.ok(orEmpty(runs), err)
+}
+
+// runID reads the parameter run, which may be the start of an id, and returns the whole id.
+func (c *call) runID() string {
+	if c.query.Get("run") == "" {
+		return ""
+	}
+	run, err := c.s.Runs().Get(c.query.Get("run"))
+	if err != nil {
+		c.paramErr = err
+	}
+	return run.ID
+}
 
 func (c *call) cancel() error {
 	run, err := c.s.Runs().Cancel(c.r.PathValue("id"))
@@ -38,16 +62,4 @@ func (c *call) steps() error {
 		q.Limit = limit
 		return c.s.Runs().Steps(q)
 	})
-}
-
-// wholeRun is the id that the parameter run starts, if it was given.
-func (c *call) wholeRun() string {
-	if c.query.Get("run") == "" {
-		return ""
-	}
-	run, err := c.s.Runs().Get(c.query.Get("run"))
-	if err != nil {
-		c.bad = err
-	}
-	return run.ID
 }

@@ -27,6 +27,14 @@ type Config struct {
 	Listen      string
 	Token       string
 	IntakeToken string // can only add items; empty for none
+	Reviewers   []Reviewer
+}
+
+// Reviewer is a person whose token is good for the drafts and items of some jobs.
+type Reviewer struct {
+	Name  string
+	Token string
+	Jobs  []string // never empty
 }
 
 // Server is an open port.
@@ -43,12 +51,19 @@ func Listen(s *scheduler.Scheduler, cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("server.listen: %w; stop the daemon or program that has the port, or choose another address", err)
 	}
+
 	ctx, stop := context.WithCancel(context.Background())
-	return &Server{listener: listener, stop: stop, s: s, http: &http.Server{
-		Handler: newHandler(s, cfg), BaseContext: func(net.Listener) context.Context { return ctx },
-		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: requestTimeout, WriteTimeout: 2 * requestTimeout, IdleTimeout: time.Minute,
-		MaxHeaderBytes: 32 << 10, ErrorLog: log.New(eventLog{s}, "", 0),
-	}}, nil
+	server := &http.Server{
+		Handler:           newHandler(s, cfg),
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       requestTimeout,
+		WriteTimeout:      2 * requestTimeout,
+		IdleTimeout:       time.Minute,
+		MaxHeaderBytes:    32 << 10,
+		ErrorLog:          log.New(eventLog{s}, "", 0),
+	}
+	return &Server{listener: listener, http: server, stop: stop, s: s}, nil
 }
 
 // Addr is the address that was bound.
@@ -69,7 +84,9 @@ func (w *Server) Close() {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	// Nothing can be done about a socket that will not close.
-	_, _, _ = w.http.Shutdown(ctx), w.http.Close(), w.listener.Close()
+	_ = w.http.Shutdown(ctx)
+	_ = w.http.Close()
+	_ = w.listener.Close()
 }
 
 type eventLog struct{ s *scheduler.Scheduler }

@@ -63,7 +63,8 @@ func TestAnswersMatchTheDocument(t *testing.T) {
 		t.Fatal(err)
 	}
 	closed(document.Components.Schemas)
-	filled, checked := strings.NewReplacer("/api/v1/", "", "runs/{id}", "runs/"+run.ID, "{id}", s.Drafts()[0].ID, "{name}", "leads"), 0
+	s.api(200, "POST", "suppressions", `{"address": "example.org"}`)
+	filled, checked := strings.NewReplacer("/api/v1/", "", "items/history", "items/history?key=ada@example.com", "runs/{id}", "runs/"+run.ID, "{id}", s.Drafts()[0].ID, "{name}", "leads"), 0
 	for path, item := range document.Paths {
 		root := item.Get.Responses["200"].Content["application/json"].Schema
 		if root == nil {
@@ -80,12 +81,12 @@ func TestAnswersMatchTheDocument(t *testing.T) {
 			t.Fatal(path, err)
 		}
 		got := s.api(200, "GET", filled.Replace(path), "")
-		if err := resolved.Validate(decode[any](t, got)); err != nil || len(got.body) < 10 {
+		if err := resolved.Validate(decode[any](t, got)); err != nil || (len(got.body) < 10 && path != "/api/v1/runs/open") {
 			t.Errorf("%s: %v\n%s", path, err, got.body)
 		}
 		checked++
 	}
-	equal(t, "routes checked", checked, 13)
+	equal(t, "routes checked", checked, 20)
 }
 
 func TestListsComeInPages(t *testing.T) {

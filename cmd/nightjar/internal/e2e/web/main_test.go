@@ -3,6 +3,7 @@ package web
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"regexp"
@@ -16,10 +17,11 @@ import (
 func TestMain(m *testing.M) { rig.Main(m) }
 
 const (
-	token       = "operator-0123456789abcdef"
-	intakeToken = "intake-0123456789abcdef"
-	markup      = `<img src=x onerror=document.title='run'><b>bold</b>`
-	leadsJob    = `prompt: Qualify this lead.
+	reviewerToken = "reviewer-0123456789abcdef"
+	token         = "operator-0123456789abcdef"
+	intakeToken   = "intake-0123456789abcdef"
+	markup        = `<img src=x onerror=document.title='run'><b>bold</b>`
+	leadsJob      = `prompt: Qualify this lead.
 input: {files: inbox/*, key: [email]}
 result:
   schema: {type: object, properties: {email: {type: string}, note: {type: string}}, required: [email, note]}
@@ -43,8 +45,9 @@ func qualify(r rig.Request) rig.Reply {
 func newSite(t *testing.T, answer func(rig.Request) rig.Reply, files ...string) *site {
 	s := &site{receiver: rig.NewReceiver(t, nil), model: rig.NewModel(t, answer)}
 	s.Home = rig.NewHome(t, append([]string{
-		"config.yaml", s.model.Config() + "server: {listen: \"127.0.0.1:0\"}\nprices: {agent: {input: 1, output: 2}}\nchannels: {crm: {type: webhook, url: \"" + s.receiver.URL + "\"}}\n",
-		".env", "NIGHTJAR_TOKEN=" + token + "\nNIGHTJAR_INTAKE_TOKEN=" + intakeToken + "\n",
+		"config.yaml", s.model.Config() + "server: {listen: \"127.0.0.1:0\"}\nprices: {agent: {input: 1, output: 2}}\nchannels: {crm: {type: webhook, url: \"" + s.receiver.URL + "\"}}\n" +
+			"reviewers: {ana: {token_env: ANA_TOKEN, jobs: [leads]}}\n",
+		".env", "NIGHTJAR_TOKEN=" + token + "\nNIGHTJAR_INTAKE_TOKEN=" + intakeToken + "\nANA_TOKEN=" + reviewerToken + "\n",
 		"jobs/leads.yaml", leadsJob,
 		"work/leads/inbox/a.csv", "email,company\nada@example.com," + markup + "\nbob@example.com,Bolt\n",
 	}, files...)...)
@@ -88,7 +91,21 @@ func (s *site) api(status int, method, path, body string) answer {
 	return a
 }
 
-func decode[T any](t *testing.T, a answer) (value T) {
+func (s *site) draft(id string) jobs.Draft {
+	s.T.Helper()
+	return decode[jobs.Draft](s.T, s.api(200, "GET", "outbox/"+id, ""))
+}
+
+// leadRows is a sheet of n leads.
+func leadRows(n int) string {
+	rows := "email,company\n"
+	for i := range n {
+		rows += fmt.Sprintf("lead%d@example.com,Firm %c\n", i, 'A'+i%26)
+	}
+	return rows
+}
+
+func decode[T any](t testing.TB, a answer) (value T) {
 	t.Helper()
 	if err := json.Unmarshal([]byte(a.body), &value); err != nil {
 		t.Fatalf("%v in %s", err, a.body)
