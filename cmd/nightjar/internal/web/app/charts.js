@@ -1,46 +1,91 @@
 // The timeline of runs, and the cost of the last days.
-import { h, link } from './dom.js';
-import { clock, counted, day, dollars, moment, tally, tone } from './format.js';
+import { link } from './address.js';
+import { h } from './dom.js';
+import { browserZone, counted, dollars, formatTime, moment, percent, tally, tone } from './format.js';
 
-const gravity = ['idle', 'good', 'busy', 'warn', 'bad'];
-const legend = [['good', 'ok'], ['busy', 'running'], ['warn', 'needs a look'], ['bad', 'failed'], ['idle', 'skipped or canceled']];
-const percent = share => 100 * share + '%';
+const hourMs = 60 * 60 * 1000;
+const tonesByGravity = ['idle', 'good', 'busy', 'warn', 'bad'];
 
-export function timeline(night, jobs) {
-  const since = Date.parse(night.since), span = Date.parse(night.until) - since;
-  // One mark a column: the gravest of the runs that ended in it.
-  function mark(marks) {
-    const { column, status, run } = marks.reduce((a, b) => gravity.indexOf(tone(b.status)) > gravity.indexOf(tone(a.status)) ? b : a);
-    const title = `${moment(since + span * column / night.columns)}: ${tally(Object.fromEntries(marks.map(m => [m.status, m.runs])))}`;
-    return h('a.mark.' + tone(status), {
-      href: link('runs', run), title, 'aria-label': title, tabindex: -1, // the job's link lists the same runs
-      style: { right: percent(1 - (column + 1) / night.columns), width: `calc(${percent(1 / night.columns)} - 2px)` },
-    });
-  }
-  const track = job => h('div.track', Object.values(Object.groupBy(Object.hasOwn(night.timeline, job) ? night.timeline[job] : [], m => m.column)).map(mark));
-  return h('section.card.stack',
-    h('div.row.spread', h('h2', 'Timeline'), h('div.row.legend', legend.map(([name, text]) => h('span.' + name, text)))),
-    h('div.timeline', jobs.map(({ job }) => [h('a', { href: link('runs', { job }) }, job), track(job)]), axis(since, span)));
+/** @param {Record<string, string>} labels by tone */
+export function legend(labels) {
+  const entries = Object.entries(labels).map(([name, label]) => h('span', { class: name }, label));
+  return h('div.row.legend', entries);
 }
 
+/**
+ * @param {Night} night
+ * @param {Line[]} lines
+ */
+export function timeline(night, lines) {
+  const since = Date.parse(night.since);
+  const span = Date.parse(night.until) - since;
+
+  /** @param {Mark} mark */
+  const gravity = mark => tonesByGravity.indexOf(tone(mark.status));
+
+  /** @param {Mark[]} marks of one column. The gravest stands for them all. */
+  function columnView(marks) {
+    const { column, status, run } = marks.toSorted((a, b) => gravity(b) - gravity(a))[0];
+    const counts = Object.fromEntries(marks.map(mark => [mark.status, mark.runs]));
+    const title = `${moment(since + (span * column) / night.columns)}: ${tally(counts)}`;
+    const style = { right: percent(1 - (column + 1) / night.columns), width: `calc(${percent(1 / night.columns)} - 2px)` };
+    // It is no stop for the keyboard, since the job's link lists the same runs.
+    return h('a.mark', { key: column, class: tone(status), href: link(['runs', run]), title, 'aria-label': title, tabindex: -1, style });
+  }
+
+  /** @param {Line} line */
+  function jobView({ job }) {
+    const marks = Object.hasOwn(night.timeline, job) ? night.timeline[job] : [];
+    const byColumn = [...Map.groupBy(marks, mark => mark.column).values()];
+    return h('div.lane', { key: job }, h('a', { href: link(['runs'], { job }) }, job), h('div.track', byColumn.map(columnView)));
+  }
+
+  const key = legend({ good: 'ok', busy: 'running', warn: 'needs a look', bad: 'failed', idle: 'skipped or canceled' });
+  return h(
+    'section.card.stack',
+    h('div.row.spread', h('h2', 'Timeline ', h('span.soft.small', browserZone)), key),
+    h('div.timeline', lines.map(jobView), axis(since, span)),
+  );
+}
+
+/**
+ * @param {number} since
+ * @param {number} span
+ */
 function axis(since, span) {
-  const hour = 36e5, step = [1, 2, 3, 6, 12].find(hours => span / (hours * hour) <= 8.5) ?? 24 * Math.ceil(span / (8 * 24 * hour));
+  const hours = span / hourMs;
+  const step = [1, 2, 3, 6, 12].find(n => hours / n <= 8.5) ?? 24 * Math.ceil(hours / (8 * 24));
+
   const ticks = [];
-  for (const at = new Date(new Date(since).setHours(0, 0, 0, 0)); at < since + span; at.setHours(at.getHours() + step)) {
-    const share = (at - since) / span;
-    if (share > 0.05 && share < 0.95) ticks.push(h('span', { style: { left: percent(share) } }, at.getHours() || span <= 25 * hour ? clock(at) : day(at)));
+  const at = new Date(since);
+  at.setHours(0, 0, 0, 0);
+  while (at.getTime() < since + span) {
+    const share = (at.getTime() - since) / span;
+    const label = formatTime(at, at.getHours() === 0 && hours > 25 ? 'day' : 'clock');
+    if (share > 0.05 && share < 0.95) ticks.push(h('span', { style: { left: percent(share) } }, label));
+    at.setHours(at.getHours() + step);
   }
   return h('div.axis', { 'aria-hidden': 'true' }, ticks);
 }
 
+/** @param {Day[]} days */
 export function costChart(days) {
-  const priced = days.some(d => d.usd) || !days.some(d => d.tokens);
-  const value = d => priced ? d.usd : d.tokens, text = n => priced ? dollars(n) : counted(n, 'token');
-  const peak = Math.max(...days.map(value)), sum = days.reduce((n, d) => n + value(d), 0);
-  return h('section.card.stack', h('h2', `${priced ? 'Cost' : 'Tokens'}, last ${days.length} days`),
-    h('ol.bars', days.map(d => {
-      const title = `${day(d.day + 'T12:00')}: ${text(value(d))}`;
-      return h('li', { title, 'aria-label': title }, h('i', { style: { height: percent(value(d) / (peak || 1)) } }), Number(d.day.slice(-2)));
-    })),
-    h('p.soft.small', `${text(sum)} in all, and ${text(peak)} on the highest day. `, !priced && 'Set prices to see dollars.'));
+  const priced = days.some(day => day.usd) || !days.some(day => day.tokens);
+  const values = days.map(day => (priced ? day.usd : day.tokens));
+  const peak = Math.max(...values);
+  const sum = values.reduce((a, b) => a + b, 0);
+  /** @param {number} n */
+  const amount = n => (priced ? dollars(n) : counted(n, 'token'));
+
+  const bars = days.map(({ day }, i) => {
+    const title = `${formatTime(`${day}T12:00`, 'day')}: ${amount(values[i])}`;
+    const bar = h('i', { style: { height: percent(values[i] / (peak || 1)) } });
+    return h('li', { title, 'aria-label': title }, bar, Number(day.slice(-2)));
+  });
+  return h(
+    'section.card.stack',
+    h('h2', `${priced ? 'Cost' : 'Tokens'}, last ${days.length} days`),
+    h('ol.bars', bars),
+    h('p.soft.small', `${amount(sum)} in all, and ${amount(peak)} on the highest day. `, !priced && 'Set prices to see dollars.'),
+  );
 }

@@ -1,135 +1,217 @@
-// One draft, beside what it came from. Its content never changes unannounced, and a
-// decision carries the digest of the content that is on the screen.
-import { get, parse, path, send } from './api.js';
-import { fill, h, link } from './dom.js';
-import { findingBlock } from './finding.js';
-import { when } from './format.js';
-import { act, badge, button, confirmed, facts, field, notice, record } from './parts.js';
+// One draft on its card.
+import { plainButton } from './actions.js';
+import { isSettled } from './cards.js';
+import { progressOf } from './decisions.js';
+import { h } from './dom.js';
+import { editOf, editorView, isEditable, openEditor } from './editor.js';
+import { clipped, when } from './format.js';
+import { badge, facts, fold, notice, record } from './parts.js';
 
-const outcomes = { approved: 'Waiting to be sent.', sending: 'Sending.', sent: 'Sent.', rejected: 'Rejected. Nothing was sent.', expired: 'Expired. Nothing was sent.' };
+/** @import { View } from './dom.js' */
+/** @import { Review } from './outbox.js' */
 
-export class DraftCard {
-  constructor(draft, changed) {
-    Object.assign(this, { draft, changed });
-    this.box = h('input', { type: 'checkbox', 'aria-label': 'Select this draft', onchange: changed });
-    this.content = h('div.stack');
-    this.aside = h('aside.stack');
-    this.footer = h('footer.stack');
-    this.element = h('article.card.draft', { id: 'draft-' + draft.id, tabindex: 0, 'aria-label': `Draft for ${draft.channel}`, onkeydown: event => this.key(event) },
-      this.content, this.aside, this.footer);
-    this.draw();
+/**
+ * Reports whether a draft can be approved as it stands on the screen.
+ * @param {DraftSummary} draft
+ * @param {Review} review
+ */
+export const isReady = (draft, { store }) => !progressOf(draft) && !editOf(draft.id) && !store.unread.has(draft.id);
+
+/**
+ * Returns what marks the given figures in a text.
+ * @param {string[]} figures
+ * @returns {(text: string) => View}
+ */
+function marker(figures) {
+  if (figures.length === 0) return text => text;
+
+  const longestFirst = figures.toSorted((a, b) => b.length - a.length);
+  const escaped = longestFirst.map(figure => figure.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'));
+  const pattern = new RegExp(`(?<!\\d)(${escaped.join('|')})(?!\\d)`); // so that 10 is not marked in 2010
+  const title = 'No source: the model may have made this up';
+  return text => text.split(pattern).map((part, i) => (i % 2 === 1 ? h('mark', { title }, part) : part));
+}
+
+/**
+ * All that would be sent.
+ * @param {Content} content
+ * @param {string[]} untraced
+ */
+function contentView({ to, subject, message, data }, untraced = []) {
+  const marked = marker(untraced);
+  return [
+    (to || subject) &&
+      facts([
+        ['To', to && marked(to)],
+        ['Subject', subject && h('strong', marked(subject))],
+      ]),
+    message && h('p.text', marked(message)),
+    data !== null && h('div.data', record(data, marked)),
+  ];
+}
+
+/** @type {Record<string, string>} */
+const eventWords = {
+  create: 'Drafted',
+  approve: 'Approved',
+  reject: 'Rejected',
+  retry: 'Sent again',
+  edit: 'Edited',
+  hold: 'Held',
+  arrived: 'Marked as arrived',
+  warn: 'Warning',
+  expire: 'Expired',
+  replace: 'Replaced',
+  send: 'Tried',
+  sent: 'Sent',
+  postpone: 'Postponed',
+  fail: 'Failed',
+  unknown: 'No clear answer',
+  reply: 'Answered',
+  remind: 'Reminder due',
+};
+
+/** @param {DraftEvent} event */
+function eventView({ at, action, by, note, before }) {
+  return h(
+    'li',
+    h('strong', eventWords[action] ?? action),
+    by !== 'nightjar' && ` by ${by}`,
+    h('span.soft', ' · ', when(at)),
+    note && h('p.text', note),
+    before && h('details', h('summary', 'The text before'), h('div.stack.tight', contentView(before))),
+  );
+}
+
+/**
+ * Says what has become of a draft, or will.
+ * @param {Draft} draft
+ * @returns {View}
+ */
+function outcome(draft) {
+  const mayHaveArrived = draft.history?.some(event => event.action === 'unknown');
+  const whatLeft = mayHaveArrived ? 'An earlier try may have arrived.' : 'Nothing was sent.';
+  const replaced = draft.replaced_by && ' A new draft took its place.';
+  switch (draft.status) {
+    case 'approved':
+      return draft.send_at ? ['Approved. It leaves ', when(draft.send_at), '.'] : 'Approved, and waiting.';
+    case 'sending':
+      return 'Sending.';
+    case 'sent':
+      return ['Sent. ', when(draft.sent_at)];
+    case 'rejected':
+      return [`Rejected. ${whatLeft}`, replaced];
+    case 'expired':
+      return [`Expired. ${whatLeft}`, replaced];
+    default:
+      return null;
   }
+}
 
-  get settled() { return ['sent', 'rejected', 'expired'].includes(this.draft.status); }
-  get picked() { return this.box.checked && !this.box.disabled; }
+/**
+ * The buttons for held drafts: one alone, or all of a card.
+ * @param {Draft[]} drafts
+ * @param {Review} review
+ * @param {string} [suffix] says how many the buttons are for
+ */
+export function heldButtons(drafts, review, suffix = '') {
+  const { decisions } = review;
+  const disabled = !drafts.every(draft => isReady(draft, review));
+  return {
+    approve: plainButton(`Approve${suffix}`, () => decisions.approve(drafts), { class: 'primary', disabled }),
+    later: plainButton('Later…', () => decisions.approveLater(drafts), { disabled }),
+    reject: plainButton(`Reject${suffix}`, () => decisions.reject(drafts), { disabled }),
+  };
+}
 
-  pick(on) {
-    this.box.checked = on && !this.box.disabled;
-    this.changed();
-  }
+/**
+ * Each button has a place of its own in the list, so no element ever changes what it does.
+ * @param {Draft} draft
+ * @param {Review} review
+ * @param {boolean} withSiblings says that the card has buttons for all its drafts
+ */
+function buttons(draft, review, withSiblings) {
+  const { decisions } = review;
+  const { status } = draft;
+  const disabled = Boolean(progressOf(draft));
+  const held = status === 'held' ? heldButtons([draft], review) : null;
+  const isStuck = status === 'failed' || status === 'unknown';
+  const neverArrived = !draft.history?.some(event => event.action === 'unknown');
+  const canBeHeld = ['approved', 'rejected', 'expired'].includes(status) && neverArrived && !draft.replaced_by;
+  return [
+    held?.approve,
+    !withSiblings && held?.later,
+    status === 'unknown' && plainButton('It arrived', () => decisions.arrived(draft), { disabled }),
+    isStuck && plainButton('Send again', () => decisions.retry(draft), { disabled: !isReady(draft, review) }),
+    isEditable(draft) && plainButton('Edit', () => openEditor(draft), { disabled }),
+    held?.reject,
+    canBeHeld && plainButton(status === 'approved' ? 'Hold' : 'Hold again', () => decisions.hold([draft]), { disabled }),
+    (isStuck || (status === 'approved' && !canBeHeld)) && plainButton('Reject', () => decisions.reject([draft]), { disabled }),
+  ];
+}
 
-  // heard takes news of the draft's status, but not of its content.
-  heard({ status, reason }) {
-    if (this.settled || status === this.draft.status && reason === this.draft.reason) return;
-    Object.assign(this.draft, { status, reason });
-    this.draw();
-  }
+/**
+ * What a person should know before they decide. It stays in view while they edit.
+ * @param {Draft} draft
+ * @param {Review} review
+ */
+function cautions(draft, { store }) {
+  const untraced = isSettled(draft) ? [] : (draft.untraced ?? []);
+  const figures = untraced.map((text, i) => [i > 0 && ', ', h('code', text)]);
+  const isUnread = store.unread.has(draft.id) && !isSettled(draft) && !editOf(draft.id);
+  const acknowledge = plainButton('I have read it', () => store.unread.delete(draft.id));
+  return [
+    isUnread && notice('flagged', h('div.row.compact', 'This draft is new or has changed. Read it again before you decide.', acknowledge)),
+    draft.finding && notice('flagged', h('strong', 'The verifier objects. '), draft.finding),
+    figures.length > 0 && notice('flagged', h('strong', 'No source for '), figures, '. The model may have made that up.'),
+    draft.reason && notice(draft.status === 'held' ? 'flagged' : draft.status, draft.reason),
+  ];
+}
 
-  // reload shows the content as it is now, and says so if it differs.
-  async reload() {
-    const now = await get(path('outbox', this.draft.id)), differs = now.digest !== this.draft.digest;
-    this.draft = now;
-    if (differs) this.box.checked = false;
-    this.draw(differs && 'This draft was changed elsewhere. Read it again before you decide.');
-  }
+/**
+ * @param {Draft} draft
+ * @param {Review} review
+ * @param {boolean} withSiblings says that the card has buttons for all its drafts
+ */
+export function draftView(draft, review, withSiblings) {
+  const { id, replaced } = draft;
+  const edit = editOf(id);
+  const content = contentView(draft, draft.untraced ?? []);
+  const problem = review.store.problems.get(id);
+  const progress = progressOf(draft);
+  const status = progress ?? outcome(draft);
+  const actions = !edit && buttons(draft, review, withSiblings);
 
-  draw(warning) {
-    const d = this.draft, held = d.status === 'held', stuck = d.status === 'failed' || d.status === 'unknown';
-    if (this.element.contains(document.activeElement)) this.element.focus({ preventScroll: true });
-    this.box.disabled = !held;
-    this.box.checked &&= held;
-    this.element.classList.toggle('settled', this.settled);
-    fill(this.content, this.header(),
-      d.finding && notice('flagged', h('strong', 'The verifier objects. '), d.finding),
-      this.untraced(),
-      (d.to || d.subject) && facts([['To', d.to], ['Subject', d.subject && h('strong', d.subject)]]),
-      d.message && h('p.text', d.message),
-      d.data !== null && [h('h3.label', d.kind === 'call' ? 'Arguments' : 'Data'), record(d.data)]);
-    fill(this.aside, h('h3.label', 'Source'),
-      h('p.small', d.job ? [h('a', { href: link('jobs', d.job) }, d.job), ' · '] : 'The report',
-        d.run && h('a', { href: link('runs', d.run, { item: d.item }) }, 'transcript'), d.source && h('span.soft', ' · ', d.source.source)),
-      d.source && facts(Object.entries(d.source.fields ?? {})),
-      d.findings && [h('h3.label', 'Findings'), d.findings.map(f => findingBlock(f))],
-      !d.finding && d.findings?.some(f => f.severity === 'blocker') && h('p.soft.small', 'No blocker was still open when this draft was made.'));
-    this.buttons = {
-      a: held && button('Approve', () => this.decide('approve'), '.primary'),
-      retry: stuck && button('Send again', () => this.retry()),
-      e: (held || d.status === 'failed') && button('Edit', () => this.edit()),
-      r: (held || stuck || d.status === 'approved') && button('Reject', () => this.decide('reject')),
-    };
-    fill(this.footer, warning && notice('flagged', warning), d.reason && notice(held ? 'flagged' : d.status, d.reason),
-      h('div.row', outcomes[d.status] && h('span.soft', { role: 'status' }, outcomes[d.status]), Object.values(this.buttons)));
-  }
+  const history = draft.history ?? [];
+  const lastPerson = history.findLast(event => event.by !== 'nightjar');
+  const historyTitle = lastPerson ? `${eventWords[lastPerson.action] ?? lastPerson.action} by ${lastPerson.by}` : 'History';
+  const historyView = () => [h('ol.stack.tight', history.map(eventView)), facts([['The receiver said', clipped(draft.receipt, 500)]])];
+  const replacedView = () => replaced && [replaced.reason && notice('rejected', replaced.reason), contentView(replaced)];
 
-  header() {
-    const d = this.draft;
-    return h('header.row', this.box, h('h2', d.channel), badge(d.status), d.kind !== 'message' && badge(d.kind), h('span.end.soft.small', when(d.created_at)));
-  }
-
-  /** @returns {HTMLElement | false} a notice of the figures, links and addresses that have no source */
-  untraced() {
-    const texts = this.draft.untraced ?? [];
-    return texts.length > 0 && notice('flagged', h('strong', 'No source for '), texts.map((text, i) => [i > 0 && ', ', h('code', text)]),
-      '. The model may have made that up; check it before you approve.');
-  }
-
-  async decide(action) {
-    try {
-      this.heard(await send('POST', path('outbox', this.draft.id, action), { digest: this.draft.digest }));
-    } catch (error) {
-      if (error.status === 409) await this.reload();
-      throw error;
-    } finally {
-      this.changed();
-    }
-  }
-
-  async retry() {
-    if (this.draft.status === 'failed' || await confirmed('Send it again?', 'It may have arrived already. Check the other end first.', 'Send again')) await this.decide('retry');
-  }
-
-  edit() {
-    const d = this.draft, data = d.data === null ? '' : JSON.stringify(d.data, null, 2);
-    const area = (name, value) => h('textarea', { name, value, rows: Math.min(Math.max(value.split('\n').length + 2, value ? 5 : 2), 18) });
-    const inputs = { to: h('input', { name: 'to', value: d.to }), subject: h('input', { name: 'subject', value: d.subject }), message: area('message', d.message), data: area('data', data) };
-    const before = Object.fromEntries(Object.entries(inputs).map(([name, input]) => [name, input.value]));
-    const problem = h('p.problem', { role: 'alert' });
-    const save = act(async () => {
-      try {
-        const edits = Object.fromEntries(Object.entries(inputs).filter(([name, input]) => input.value !== before[name]).map(([name, input]) => [name, input.value]));
-        if ('data' in edits) edits.data = parse(edits.data.trim() || 'null');
-        this.draft = await send('PATCH', path('outbox', d.id), { ...edits, digest: d.digest });
-        this.draw();
-        this.changed();
-      } catch (error) { // what was typed stays
-        fill(problem, error instanceof SyntaxError && 'The data is not JSON: ', error.message);
-      }
-    });
-    this.box.disabled = true; // or "Approve" for many would send the text from before the edit
-    this.pick(false);
-    this.buttons = {};
-    fill(this.content, this.header(), this.untraced(), field('To', inputs.to), field('Subject', inputs.subject), field('Message', inputs.message), data && field('Data, as JSON', inputs.data));
-    fill(this.footer, problem, h('div.row', button('Save', save, '.primary'), button('Cancel', () => this.reload().then(this.changed))));
-    (data && !d.message ? inputs.data : inputs.message).focus();
-  }
-
-  key(event) {
-    if (event.target !== this.element || event.ctrlKey || event.metaKey || event.altKey) return;
-    if (event.key === 'j') this.element.nextElementSibling?.focus();
-    else if (event.key === 'k') this.element.previousElementSibling?.focus();
-    else if (event.key === 'x') this.pick(!this.picked);
-    else if (this.buttons[event.key] && !event.repeat) this.buttons[event.key].click();
-    else return;
-    event.preventDefault();
-  }
+  return h(
+    'section.draft.stack',
+    {
+      key: id,
+      id: `draft-${id}`,
+      class: isSettled(draft) && 'settled',
+      tabindex: -1,
+      'aria-label': `Draft for ${draft.channel}`,
+      'aria-busy': progress && 'true',
+    },
+    h(
+      'header.row',
+      h('h3', draft.channel),
+      draft.status !== 'held' && badge(draft.status),
+      draft.kind !== 'message' && badge(draft.kind),
+      Boolean(draft.reminder) && badge('note', 'reminder'),
+      withSiblings && h('div.row.end.compact.minor', actions),
+    ),
+    cautions(draft, review),
+    edit ? editorView(draft, edit, review.store, content) : h('div.stack.content', content),
+    replaced && h('div.small', fold(review.opened, `replaced ${id}`, 'The draft that it replaces', replacedView)),
+    history.length > 1 && h('div.small', fold(review.opened, `history ${id}`, historyTitle, historyView)),
+    problem && h('p.problem', { role: 'alert' }, problem),
+    status && h('p.soft.small', { role: 'status', class: progress && 'working' }, status),
+    !withSiblings && actions && h('div.row.decide', actions),
+  );
 }

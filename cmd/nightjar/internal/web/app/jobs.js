@@ -1,36 +1,78 @@
 // The Jobs page.
-import { path, send } from './api.js';
-import { h, link } from './dom.js';
+import { button } from './actions.js';
+import { link, path } from './address.js';
+import { send } from './api.js';
+import { h } from './dom.js';
 import { when } from './format.js';
-import { paced } from './live.js';
-import { badge, button, empty, heading, paged, table, toast } from './parts.js';
-import { cancelButton } from './runs.js';
+import { List } from './list.js';
+import { badge, empty, heading, table } from './parts.js';
+import { cancelButton, getOpenRuns } from './runs.js';
+import { toast } from './toast.js';
 
+/** @import { Page } from './main.js' */
+/** @import { Column } from './parts.js' */
+
+/** @param {Job} job */
 export const jobState = job => [job.error ? badge('broken') : !job.enabled && badge('disabled'), job.paused && badge('paused')];
-export const scheduleOf = job => job.schedule_words ? job.schedule_words[0].toUpperCase() + job.schedule_words.slice(1) : job.timezone && 'On demand';
 
-// jobButtons steer a job, and call done after each change.
-export function jobButtons(job, done) {
-  const post = action => send('POST', path('jobs', job.name, action));
-  return h('div.row', cancelButton(job.last_run, done),
-    job.timezone && button('Run now', async () => { // only a job that can run has a zone
-      const run = await post('trigger');
-      toast(`${job.name} is ${run.status}${run.reason && ': ' + run.reason}.`);
-      await done();
-    }),
-    button(job.paused ? 'Resume' : 'Pause', () => post(job.paused ? 'resume' : 'pause').then(done)));
+/** @param {Job} job Only one that can run has a zone. */
+const canRun = job => Boolean(job.timezone);
+
+/** @param {Job} job */
+export function scheduleOf(job) {
+  const text = job.schedule_words;
+  if (!text) return canRun(job) && 'On demand';
+  return `${text[0].toUpperCase()}${text.slice(1)} (${job.timezone === 'Local' ? 'the server’s zone' : job.timezone})`;
 }
 
-export async function jobsPage() {
-  const columns = [
-    ['Job', '', job => [h('a', { href: link('jobs', job.name) }, job.name), ' ', jobState(job)]],
-    ['Schedule', 'text', job => job.error ? h('span.problem', job.error) : scheduleOf(job)],
-    ['Next', '', job => when(job.next)],
-    ['Last run', 'state', ({ last_run: run }) => run && h('a', { href: link('runs', run.id) }, badge(run.status))],
-    ['', 'actions', job => jobButtons(job, () => list.refresh(true))],
+/** @param {Job} job */
+export function jobButtons(job) {
+  async function trigger() {
+    /** @type {Run} */
+    const run = await send('POST', path('jobs', job.name, 'trigger'));
+    toast(`${job.name} is ${run.status}${run.reason && `: ${run.reason}`}.`);
+  }
+  const pauseOrResume = () => send('POST', path('jobs', job.name, job.paused ? 'resume' : 'pause'));
+  return [
+    canRun(job) && button('Run now', trigger, { subject: job.name }),
+    button(job.paused ? 'Resume' : 'Pause', pauseOrResume, { subject: job.name }),
   ];
-  const list = await paged(path('jobs'), { limit: 200 }, jobs => jobs.length ? table(columns, jobs)
-    : empty('There are no jobs yet', ['Write one with ', h('code', 'nightjar add'), '.']));
-  const soon = paced(list.refresh);
-  return { title: 'Jobs', body: [heading('Jobs', 'Each is a file in the home’s jobs folder.'), h('section.card', list.element)], on: { run: soon, open: soon } };
+}
+
+/** @returns {Page} */
+export function jobsPage() {
+  /** @type {List<Job>} */
+  const list = new List(path('jobs'), {}, 200, job => job.name);
+  /** @type {Map<string, Run[]>} */
+  let openRuns = new Map();
+
+  async function load() {
+    const [runs] = await Promise.all([getOpenRuns(), list.load()]);
+    openRuns = Map.groupBy(runs, run => run.job);
+  }
+
+  /** @param {Job} job A slot that was skipped must not hide the run that it overlapped. */
+  function latestRuns(job) {
+    const runs = openRuns.get(job.name) ?? (job.last_run ? [job.last_run] : []);
+    return runs.map(run => h('a', { key: run.id, href: link(['runs', run.id]) }, badge(run.status)));
+  }
+
+  /** @type {Column<Job>[]} */
+  const columns = [
+    ['Job', '', job => [h('a', { href: link(['jobs', job.name]) }, job.name), ' ', jobState(job)]],
+    ['Schedule', 'text', job => (job.error ? h('span.problem', job.error) : scheduleOf(job))],
+    ['Next', '', job => when(job.next, job.timezone)],
+    ['Last run', 'state', latestRuns],
+    ['', 'actions', job => h('div.row', openRuns.get(job.name)?.slice(0, 1).map(cancelButton), jobButtons(job))],
+  ];
+
+  function view() {
+    const none = empty('There are no jobs yet', ['Write one with ', h('code', 'nightjar add'), '.']);
+    return [
+      heading('Jobs', 'Each is a file in the home’s jobs folder.'),
+      h('section.card.stack', list.rows.length ? table(columns, list.rows, list.keyOf) : none, list.moreButton()),
+    ];
+  }
+
+  return { title: () => 'Jobs', load, view };
 }

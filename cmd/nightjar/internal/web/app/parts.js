@@ -1,98 +1,118 @@
 // Pieces that several pages are made of.
-import { list } from './api.js';
-import { fill, h, link } from './dom.js';
+import { h } from './dom.js';
 import { tone, words } from './format.js';
 
-export const badge = (state, text = words(state)) => h('span.badge.' + tone(state), text);
-export const notice = (state, ...text) => h('div.notice.' + tone(state), text);
+/** @import { View, Attributes } from './dom.js' */
+
+/** @type {(state: string, text?: string) => View} */
+export const badge = (state, text = words(state)) => h('span.badge', { class: tone(state) }, text);
+
+/** @type {(state: string, ...text: View[]) => View} */
+export const notice = (state, ...text) => h('div.notice', { class: tone(state) }, text);
+
+/** @type {(title: string, hint?: View) => View} */
 export const empty = (title, hint) => h('p.empty', h('strong', title), hint);
+
+/** @type {(label: string, control: View) => View} */
 export const field = (label, control) => h('label.field', h('span', label), control);
+
+/** @type {(label: View, attributes: Attributes) => View} */
+export const checkbox = (label, attributes) => h('label.check', h('input', { type: 'checkbox', ...attributes }), h('span', label));
+
+/** @type {(title: View, ...body: View[]) => View} */
 export const section = (title, ...body) => h('section.card.stack', h('h2', title), body);
+
+/** @type {(title: View, line: View, ...controls: View[]) => View} */
 export const heading = (title, line, ...controls) => h('header.heading', h('div', h('h1.row', title), h('p.soft', line)), controls);
 
-const given = pairs => pairs.filter(([, value]) => value || value === 0);
-export const facts = pairs => h('dl.facts', given(pairs).map(([name, value]) => [h('dt', name), h('dd.text', value)]));
-export const figures = pairs => h('dl.card.figures', given(pairs).map(([name, value]) => h('div', h('dt', name), h('dd', value))));
+/** @typedef {Array<[name: string, value: View]>} Pairs */
 
-// record shows JSON: an object as its fields, with none left out.
-export function record(value) {
-  if (value?.constructor !== Object) return h('pre', JSON.stringify(value, null, 2));
-  return facts(Object.entries(value).map(([name, member]) =>
-    [name, typeof member === 'string' ? member || h('span.soft', 'empty') : h('code', JSON.stringify(member, null, 2))]));
+/** @type {(pairs: Pairs) => View} */
+function definitions(pairs) {
+  const given = pairs.filter(([, value]) => value || value === 0);
+  return given.map(([name, value]) => h('div', { key: name }, h('dt', name), h('dd', value)));
 }
 
-// table takes columns of [name, class, the cell of a row].
-export function table(columns, rows) {
-  return h('table', h('thead', h('tr', columns.map(([name, kind]) => h('th', { scope: 'col', class: kind }, name)))),
-    h('tbody', rows.map(row => h('tr', columns.map(([name, kind, cell]) => h('td', { class: kind, 'data-name': name }, cell(row)))))));
+/** @type {(pairs: Pairs) => View} Names and values in two columns, without the empty ones. */
+export const facts = pairs => h('dl.facts', definitions(pairs));
+
+/** @type {(pairs: Pairs) => View} */
+export const figures = pairs => h('dl.card.figures', definitions(pairs));
+
+/**
+ * Shows any JSON value as text, with nothing left out.
+ * @param {unknown} value
+ * @param {(text: string) => View} show is given each text and number
+ * @returns {View}
+ */
+export function record(value, show = text => text) {
+  if (value === '') return h('span.soft', 'empty');
+  if (typeof value === 'string') return h('span.text', show(value));
+  if (typeof value !== 'object' || value === null || JSON.isRawJSON?.(value)) return h('code', show(JSON.stringify(value)));
+
+  const members = Object.entries(value);
+  if (members.length === 0) return h('span.soft', 'none');
+  if (Array.isArray(value)) {
+    const entries = value.map(member => h('li', record(member, show)));
+    return h('ol.list', entries);
+  }
+  return facts(members.map(([name, member]) => [name, record(member, show)]));
 }
 
-let toastTimer;
-export function toast(text) {
-  const box = fill(document.querySelector('#toast'), text);
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => fill(box), 3000 + 50 * text.length);
+/**
+ * @template Row
+ * @typedef {[name: string, className: string, cell: (row: Row) => View]} Column
+ */
+
+/**
+ * @template Row
+ * @param {Column<Row>[]} columns
+ * @param {Row[]} rows
+ * @param {(row: Row, index: number) => string | number} keyOf
+ */
+export function table(columns, rows, keyOf) {
+  const headers = columns.map(([name, className]) => h('th', { scope: 'col', class: className }, name));
+  const lines = rows.map((row, i) => {
+    const cells = columns.map(([name, className, cell]) => h('td', { class: className, 'data-name': name }, cell(row)));
+    return h('tr', { key: keyOf(row, i) }, cells);
+  });
+  return h('table', h('thead', h('tr', headers)), h('tbody', lines));
 }
 
-// act makes a handler that ignores a second press while it works, and shows what went wrong.
-export function act(work) {
-  let busy = false;
-  return async event => {
-    if (busy) return;
-    busy = true;
-    try {
-      await work(event);
-    } catch (error) {
-      toast(error.message);
-    }
-    busy = false;
-  };
-}
-export const button = (label, work, kind = '') => h('button' + kind, { type: 'button', onclick: act(work) }, label);
-
-// confirmed asks before what cannot be taken back.
-export function confirmed(question, detail, verb) {
-  const dialog = h('dialog.card', { 'aria-label': question }, h('form.stack', { method: 'dialog' }, h('h2', question), h('p.soft', detail),
-    h('div.row', h('button.end', { autofocus: true }, 'Back'), h('button.primary', { value: 'yes' }, verb))));
-  document.body.append(dialog);
-  dialog.showModal();
-  return new Promise(resolve => dialog.addEventListener('close', () => {
-    dialog.remove();
-    resolve(dialog.returnValue === 'yes');
-  }));
+/**
+ * A part that opens. What is in it is described only while it is open.
+ * @param {Set<string>} opened the keys of the parts that are open
+ * @param {string} key
+ * @param {View} summary
+ * @param {() => View} body
+ * @param {() => void} [onOpen]
+ */
+export function fold(opened, key, summary, body, onOpen) {
+  /** @param {Event} event */
+  function toggle(event) {
+    event.preventDefault();
+    if (opened.delete(key)) return;
+    opened.add(key);
+    onOpen?.();
+  }
+  const open = opened.has(key);
+  return h('details.fold', { key, open }, h('summary', { onclick: toggle }, summary), open && h('div.stack', body()));
 }
 
-// select takes options that are a value, or [value, label]. The chosen one is always among them.
-export function select(options, chosen, onchange) {
-  const pairs = options.map(option => Array.isArray(option) ? option : [option, option]);
+/** @typedef {string | [value: string, label: string]} Option */
+
+/**
+ * The chosen value is always among the options.
+ * @param {Option[]} options
+ * @param {string} chosen
+ * @param {(value: string) => void} onChoice
+ */
+export function select(options, chosen, onChoice) {
+  const pairs = options.map(option => (Array.isArray(option) ? option : [option, option]));
   if (!pairs.some(([value]) => value === chosen)) pairs.push([chosen, chosen]);
-  return h('select', { onchange }, pairs.map(([value, label]) => h('option', { value, selected: value === chosen }, label)));
-}
 
-// filters are selects of [name, label, options], whose values live in the address.
-export function filters(page, query, ...all) {
-  return h('div.filters', all.map(([name, label, options]) => field(label, select(options, query[name] ?? '', event => {
-    location.hash = link(...page, { ...query, [name]: event.target.value });
-  }))));
-}
-
-// paged shows a list with "Show more". Its refresh leaves a list alone once that was pressed.
-export async function paged(url, query, render) {
-  const element = h('div.stack');
-  let rows, next, grown = false;
-  const draw = () => fill(element, render(rows), next && button('Show more', more, '.more'));
-  async function more() {
-    const page = await list(next);
-    [rows, next, grown] = [rows.concat(page.value), page.next, true];
-    draw();
-  }
-  async function refresh(always) {
-    if (grown && !always) return;
-    const page = await list(url, query);
-    if (JSON.stringify(page.value) === JSON.stringify(rows)) return;
-    [rows, next, grown] = [page.value, page.next, false];
-    draw();
-  }
-  await refresh();
-  return { element, refresh };
+  /** @param {{target: HTMLSelectElement}} event */
+  const onchange = event => onChoice(event.target.value);
+  const entries = pairs.map(([value, label]) => h('option', { key: value, value }, label));
+  return h('select', { value: chosen, onchange }, entries);
 }

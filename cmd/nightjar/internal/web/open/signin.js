@@ -1,23 +1,40 @@
 // Trades the token for a cookie, and goes on to the page that was asked for.
-const field = document.querySelector('#token');
-const problem = document.querySelector('#problem');
-const enter = () => location.replace('/' + location.hash);
+const form = /** @type {HTMLFormElement} */ (document.querySelector('form'));
+const field = /** @type {HTMLInputElement} */ (document.querySelector('#token'));
+const problem = /** @type {HTMLElement} */ (document.querySelector('#problem'));
 
-async function signIn(token) {
-  let why = 'That is not the token.';
+const enter = () => location.replace(`/${location.hash}`);
+
+/**
+ * @param {string} token
+ * @returns {Promise<string>} why it was refused, or '' if it was taken
+ */
+async function openSession(token) {
+  const wrong = 'That is not the token.';
+  if (!/^[ -~]+$/.test(token)) return wrong; // no header can carry it
+
   try {
-    const reply = /^[ -~]+$/.test(token) && await fetch('/api/v1/session', { method: 'POST', headers: { Authorization: 'Bearer ' + token } });
-    if (reply.ok) return enter();
-    if (reply && reply.status !== 401) why = (await reply.json()).error;
+    const reply = await fetch('/api/v1/session', { method: 'POST', headers: { Authorization: `Bearer ${token}` } });
+    if (reply.ok) return '';
+    return reply.status === 401 ? wrong : (await reply.json()).error;
   } catch {
-    why = 'The daemon does not answer.';
+    return 'The daemon does not answer.';
   }
-  problem.textContent = why;
+}
+
+/** @param {string} token */
+async function signIn(token) {
+  const refusal = await openSession(token);
+  if (!refusal) {
+    enter();
+    return;
+  }
+  problem.textContent = refusal;
   problem.hidden = false;
   field.select();
 }
 
-document.querySelector('form').addEventListener('submit', event => {
+form.addEventListener('submit', event => {
   event.preventDefault();
   signIn(field.value.trim());
 });
