@@ -58,7 +58,7 @@ func TestADraftWaitsForItsTimeAndItsChannel(t *testing.T) {
 	rig.Contains(t, h.Must("outbox", "list"), "leaves Sun 2099-03-01")
 
 	fails(h, 2, "outbox|pause", "--all")
-	fails(h, 2, "outbox|pause|male", `"mail"`)
+	fails(h, 2, "outbox|pause|male", "use mail")
 	h.Must("outbox", "pause", "mail")
 	rig.Contains(t, h.Must("outbox", "approve", second), "sending is paused")
 	rig.Contains(t, h.Try("outbox", "list").Stderr, "nightjar outbox resume mail")
