@@ -79,7 +79,7 @@ func TestOtherFailuresAreNoGuards(t *testing.T) {
 
 func TestFailClosedForAPluginThatIsNotEnabled(t *testing.T) {
 	h := newHome(t)
-	_, warnings, err := h.decode("plugins: {enabled: [guard], entries: {gaurd: {fail_closed: true}}}")
+	_, warnings, err := h.decode("plugins: {enabled: [guard], entries: {gward: {fail_closed: true}}}")
 	h.must(err)
-	h.contains(strings.Join(warnings, "\n"), "gaurd is fail_closed, but is not in plugins.enabled")
+	h.contains(strings.Join(warnings, "\n"), "gward is fail_closed, but is not in plugins.enabled")
 }

@@ -99,7 +99,7 @@ func TestReferences(t *testing.T) {
 }
 
 func TestRecipients(t *testing.T) {
-	mailChannel := channel(t, "type: email\nhost: a.example\nfrom: a@example.com\nto: [ops@example.com]\nbcc: [log@example.com]")
+	mailChannel := channel(t, "type: email\nhost: a.example\nfrom: a@example.com\n"+"to: [ops@example.com]\nbcc: [log@example.com]")
 	hook := channel(t, "type: webhook\nurl: https://example.com\nwindow: 09:00-17:00\nslots: 0 9 * * *\ntimezone: UTC")
 	for _, test := range []struct {
 		channel  Config

@@ -25,7 +25,7 @@ func TestASteerAfterAToolResultKeepsAnOrderThatMistralTakes(t *testing.T) {
 	h := newHome(t, model, verifying, batch, "work/job/inbox/leads.csv", "email\nada@example.com\n")
 
 	want(t, h.Run("job"), jobs.OK, "")
-	equal(t, "requests of the agent", len(asked(model, "agent")), 2)
+	equal(t, "the corrected result", string(rig.List[jobs.Item](h, "items", "job")[0].Result), `{"email":"ada@example.com"}`)
 }
 
 func TestAVerifierWhoseEveryReviewFailsIsInTheReport(t *testing.T) {
