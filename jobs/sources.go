@@ -20,7 +20,7 @@ import (
 // Mailbox is an IMAP folder whose new mail becomes items.
 type Mailbox struct {
 	Host        string        `yaml:"host" expand:"true" doc:"The IMAP server."`
-	Port        int           `yaml:"port" expand:"true" min:"1" max:"65535" doc:"Its port; 993, or 143 with tls: starttls or none."`
+	Port        int           `yaml:"port" min:"1" max:"65535" doc:"Its port; 993, or 143 with tls: starttls or none."`
 	TLS         string        `yaml:"tls" doc:"tls (from the first byte, the default), starttls, or none for a server on this machine."`
 	CAFile      string        `yaml:"ca_file" doc:"PEM certificates to trust in place of the system's, relative to the home."`
 	Username    string        `yaml:"username" expand:"true" doc:"Usually the mailbox's address."`
@@ -46,6 +46,28 @@ func (in Input) BeyondFiles() bool { return in.IMAP.Host != "" || in.followsLink
 func (in Input) followsLinks() bool { return len(in.Feeds) > 0 || in.HTTP.URL != "" }
 
 func (in Input) hasSource() bool { return len(in.Files) > 0 || in.BeyondFiles() }
+
+// WithVariables returns a job whose sources can be read. A command that runs no job leaves
+// each ${VAR} as written, and this replaces those in input.
+func (j *Job) WithVariables(getenv func(string) string) (*Job, error) {
+	if j.defaults.getenv != nil {
+		return j, nil
+	}
+	top, _ := strict.Parse(j.File, j.source) // it parsed once already
+
+	in := builtIn().Input
+	defaultsErr := strict.Decoder{File: j.defaults.file, Getenv: getenv}.Decode(strict.Lookup(j.defaults.node, "input"), &in)
+	ownErr := strict.Decoder{File: j.File, Getenv: getenv}.Decode(strict.Lookup(top, "input"), &in)
+	if err := errors.Join(defaultsErr, ownErr); err != nil {
+		return nil, err
+	}
+
+	expanded := *j
+	expanded.Input.IMAP = in.IMAP
+	expanded.Input.Feeds = in.Feeds
+	expanded.Input.HTTP = in.HTTP
+	return &expanded, expanded.checkSources(top)
+}
 
 // checkSources checks the keys of input that say where items come from, and fills in their defaults.
 func (j *Job) checkSources(top *yaml.Node) error {

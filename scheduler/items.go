@@ -118,9 +118,7 @@ func (h Items) Skip(ctx context.Context, job, key string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	set, done := h.s.services.Use()
-	defer done()
-	if _, err := (intake.Intake{Set: set, Job: batch.Job, Attended: true}).ReadAll(ctx); err != nil {
+	if err := h.s.readSources(ctx, batch.Job, key == ""); err != nil {
 		return 0, err
 	}
 

@@ -37,5 +37,26 @@ func (h Items) TrySources(ctx context.Context, job string) ([]SourceTrial, error
 
 	set, done := h.s.services.Use()
 	defer done()
-	return intake.Intake{Set: set, Job: batch.Job, Attended: true}.Try(ctx)
+	expanded, err := batch.WithVariables(set.Getenv)
+	if err != nil {
+		return nil, err
+	}
+	return intake.Intake{Set: set, Job: expanded, Attended: true}.Try(ctx)
+}
+
+// readSources records the items of a job's sources, for a person who is about to skip some.
+// If all are to be skipped, a server that is down is an error: its backlog would be done later.
+func (s *Scheduler) readSources(ctx context.Context, job *jobs.Job, needsAll bool) error {
+	set, done := s.services.Use()
+	defer done()
+	expanded, err := job.WithVariables(set.Getenv)
+	if err != nil {
+		return errorf(ErrInvalid, "%w", err)
+	}
+
+	totals, err := intake.Intake{Set: set, Job: expanded, Attended: true}.ReadAll(ctx)
+	if err == nil && needsAll && totals.ServerFault != nil {
+		return errorf(ErrConflict, "nothing was skipped, since not all items could be read: %w", totals.ServerFault)
+	}
+	return err
 }

@@ -15,9 +15,9 @@ func doctorCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "doctor",
 		Short: "Check that tonight's jobs can run, and that you would hear of a failure",
-		Long: "Check the settings, models, MCP servers, HTTP tools, scripts, sandbox, hooks, plugins, channels, logins, disk, daemon and alerts.\n" +
+		Long: "Check the settings, models, MCP servers, HTTP tools, scripts, sandbox, hooks, plugins, channels, logins, sources, disk, daemon and alerts.\n" +
 			"It asks each model for a tool call, lists the tools of the MCP servers that jobs use, renews\n" +
-			"each OAuth login, and tries the approved hooks. It runs no job's script, and sends no message.\n" +
+			"each OAuth login, and tries each source and the approved hooks. It runs no job's script, and sends no message.\n" +
 			"The exit status is 1 if a check fails; warnings leave it 0.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -57,6 +57,8 @@ type Totals struct {
 	Fresh  int      // items that brought new work
 	Known  int      // the rest
 	Faults []string // one for each source that could not be read
+	// ServerFault is the last of those that is a server's, and not a file's.
+	ServerFault error
 	// Incomplete means that some source may hold items which were not read.
 	Incomplete bool
 }
@@ -106,6 +108,9 @@ func (in Intake) ReadAll(ctx context.Context) (Totals, error) {
 		case err != nil:
 			in.Set.Say("error", "input_error", in.ref(), err.Error())
 			w.totals.Faults = append(w.totals.Faults, err.Error())
+			if _, isRemote := source.(remote); isRemote {
+				w.totals.ServerFault = err
+			}
 		}
 	}
 

@@ -118,3 +118,21 @@ func TestAJobNamesTheEncodingAndSeparatorOfItsFiles(t *testing.T) {
 	run(h, jobs.OK)
 	equal(t, "the names", asked(model, "name"), []string{"Łucja"})
 }
+
+func TestDoctorAndSkipUseTheJobsVariables(t *testing.T) {
+	var down atomic.Bool
+	api := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if down.Load() || r.Header.Get("X-Key") != "synthetic-key" {
+			w.WriteHeader(http.StatusForbidden)
+		}
+		fmt.Fprint(w, `[{"n": 1}, {"n": 2}]`)
+	})
+	h, _ := newHome(t, "{http: {url: '${API}', headers: {X-Key: '${KEY}'}}}", ".env", "KEY=synthetic-key\nAPI="+api.URL+"/list\n")
+	rig.Contains(t, h.Try("doctor").Stdout, "has 2 items; fields: n")
+
+	down.Store(true)
+	rig.Contains(t, h.Try("items", "skip", "leads", "--all").Stderr, "nothing was skipped", "HTTP 403")
+	down.Store(false)
+	rig.Contains(t, h.Must("items", "skip", "leads", "--all"), "2 items")
+	run(h, jobs.Skipped)
+}
