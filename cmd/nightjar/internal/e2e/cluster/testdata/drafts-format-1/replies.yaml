@@ -1,0 +1,2 @@
+rules:
+  - replies: [{calls: [{name: submit_result, args: {email: ann@example.com}}]}]
