@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -93,6 +94,11 @@ func beat(path string) (stop func()) {
 }
 
 func (r *Recorder) copyScope(scope string) error {
+	// Most items of a batch have no folder yet, and cost only this look.
+	if _, err := os.Lstat(filepath.Join(r.workdir, scope)); r.journal != nil && isMissing(err) {
+		return event{Scope: scope}.writeTo(r.journal)
+	}
+
 	release, err := r.store.use()
 	if err != nil {
 		return err
