@@ -25,7 +25,8 @@ class HideCurrentFolder:
 
     def __init__(self, current: str) -> None:
         self.current = current
-        self.hidden = []  # the entry, once it is off the path
+        self.hidden = False
+        self.entry = ""  # what was taken off the path
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
         if self.hidden:
@@ -33,9 +34,10 @@ class HideCurrentFolder:
         runs_module = getattr(sys, "argv", [])[:1] == ["-m"]
         if "" in sys.path:
             sys.path.remove("")
-            self.hidden.append("")
+            self.hidden = True
         elif runs_module and sys.path[:1] == [self.current]:
-            self.hidden.append(sys.path.pop(0))
+            self.entry = sys.path.pop(0)
+            self.hidden = True
 
 
 class FindOperatorsModule:
@@ -48,9 +50,9 @@ class FindOperatorsModule:
     def find_spec(self, name: str, path: object = None, target: object = None) -> "ModuleSpec | None":
         if path is not None or not self.hider.hidden or not self.operator_asked(name):
             return None
-        spec = PathFinder.find_spec(name, self.hider.hidden)
+        spec = PathFinder.find_spec(name, [self.hider.entry])
         if spec is not None:
-            sys.path.extend(self.hider.hidden)  # for the module's own imports and child processes
+            sys.path.append(self.hider.entry)  # for the module's own imports and child processes
         return spec
 
     def operator_asked(self, name: str) -> bool:

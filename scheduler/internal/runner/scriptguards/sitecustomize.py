@@ -3,7 +3,7 @@
 import os
 import sys
 
-if sys.version_info >= (3, 4):
+if sys.version_info >= (3, 4):  # noqa: UP036 - a script may run any Python
     import nightjar_guard
 
     nightjar_guard.install()
