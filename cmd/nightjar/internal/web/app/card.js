@@ -86,7 +86,7 @@ function sourceView({ key, drafts }, review) {
 export function cardView(card, review) {
   const [first] = card.drafts;
   const held = heldDrafts(card);
-  const title = first.source?.contact || first.item || first.job || 'The report';
+  const title = first.source?.contact || first.source?.fields?.reply_address || first.item || first.job || 'The report';
   const selectedCount = held.filter(draft => review.store.selected.has(draft.id)).length;
   const box = h('input', {
     type: 'checkbox',

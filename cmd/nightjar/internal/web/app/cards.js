@@ -50,7 +50,7 @@ export class CardStore {
     for (const card of cards) this.addCard(card);
 
     const picked = new Set(cards.flatMap(card => card.drafts.map(draft => draft.id)));
-    const mayChange = [...this.drafts.values()].filter(draft => !isSettled(draft)).map(draft => draft.id);
+    const mayChange = [...this.drafts.values()].filter(draft => draft.status !== 'sent' && !draft.replaced_by).map(draft => draft.id);
     await this.loadOthers([...new Set([...mayChange, ...editedIds()])].filter(id => !picked.has(id)));
   }
 

@@ -6,7 +6,7 @@ import { update } from './render.js';
 /** @typedef {{label: string, primary?: boolean, disabled?: boolean}} Choice */
 /** @typedef {{title: string, body: () => View, choices: () => Choice[]}} Question */
 
-/** @type {(Question & {resolve: (label: string) => void}) | null} */
+/** @type {(Question & {resolve: (label: string) => void, opener: Element | null}) | null} */
 let open = null;
 
 /**
@@ -16,7 +16,7 @@ let open = null;
 export function ask(question) {
   if (open) return Promise.resolve('');
   return new Promise(resolve => {
-    open = { ...question, resolve };
+    open = { ...question, resolve, opener: document.activeElement };
     update(() => document.querySelector('dialog')?.showModal());
   });
 }
@@ -35,7 +35,10 @@ function answer(label) {
   const question = open;
   open = null;
   // The dialog leaves the document in one step with this update, so that the pointer's guard sees what it covered.
-  update(() => question?.resolve(label));
+  update(() => {
+    if (question?.opener instanceof HTMLElement) question.opener.focus({ preventScroll: true });
+    question?.resolve(label);
+  });
 }
 
 export function dialogView() {

@@ -91,7 +91,8 @@ function eventView({ at, action, by, note, before }) {
 function outcome(draft) {
   const mayHaveArrived = draft.history?.some(event => event.action === 'unknown');
   const whatLeft = mayHaveArrived ? 'An earlier try may have arrived.' : 'Nothing was sent.';
-  const replaced = draft.replaced_by && ' A new draft took its place.';
+  const beingRedone = draft.source?.status === 'pending' && ' Its item is to be done again.';
+  const replaced = draft.replaced_by ? ' A new draft took its place.' : beingRedone;
   switch (draft.status) {
     case 'approved':
       return draft.send_at ? ['Approved. It leaves ', when(draft.send_at), '.'] : 'Approved, and waiting.';
@@ -157,13 +158,14 @@ function buttons(draft, review, withSiblings) {
  */
 function cautions(draft, { store }) {
   const untraced = isSettled(draft) ? [] : (draft.untraced ?? []);
+  const reasonNamesThem = untraced.every(text => draft.reason.includes(text));
   const figures = untraced.map((text, i) => [i > 0 && ', ', h('code', text)]);
   const isUnread = store.unread.has(draft.id) && !isSettled(draft) && !editOf(draft.id);
   const acknowledge = plainButton('I have read it', () => store.unread.delete(draft.id));
   return [
     isUnread && notice('flagged', h('div.row.compact', 'This draft is new or has changed. Read it again before you decide.', acknowledge)),
     draft.finding && notice('flagged', h('strong', 'The verifier objects. '), draft.finding),
-    figures.length > 0 && notice('flagged', h('strong', 'No source for '), figures, '. The model may have made that up.'),
+    !reasonNamesThem && notice('flagged', h('strong', 'No source for '), figures, '. The model may have made that up.'),
     draft.reason && notice(draft.status === 'held' ? 'flagged' : draft.status, draft.reason),
   ];
 }

@@ -62,9 +62,9 @@ export function outboxPage({ query }) {
         [summary, h('a', { href: link(['sending']) }, 'What is queued')],
         h(
           'div.filters.many',
-          searchBox('Address, name or any word'),
+          searchBox('Address or any word'),
           jobFilter(jobs),
-          filter('channel', 'Channel', [['', 'All channels'], ...channels]),
+          filter('channel', 'Channel', [['', 'All'], ...channels]),
           filter('status', 'Status', statuses),
         ),
       ),
