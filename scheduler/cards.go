@@ -68,9 +68,9 @@ func cardStubs(r *ledger.Reader, q ledger.DraftQuery, search string) []*cardStub
 	q.After = ""
 	q.Limit = 0
 	search = strings.TrimSpace(search)
-	var mentioning map[string]bool
+	var mentions ledger.Mentions
 	if search != "" {
-		mentioning = r.DraftsMentioning(q, search)
+		mentions = r.SearchDrafts(q, search)
 	}
 
 	var cards []*cardStub
@@ -88,7 +88,7 @@ func cardStubs(r *ledger.Reader, q ledger.DraftQuery, search string) []*cardStub
 		}
 
 		card.rank = min(card.rank, rankOf(d))
-		card.matches = card.matches || search == "" || mentioning[d.ID]
+		card.matches = card.matches || search == "" || mentions.Include(d)
 		card.ids = append(card.ids, d.ID)
 		if d.Status == jobs.DraftHeld {
 			card.held = append(card.held, d.ID)
@@ -170,21 +170,25 @@ func draftsByID(r *ledger.Reader, ids []string) []ledger.Draft {
 	return drafts
 }
 
-// HeldOnCards returns the held drafts of every card that Cards would give, without their history.
+// HeldOnCards returns the held drafts of every card that Cards would give, oldest first.
+// Each has only its id, what its digest covers, and its reason, finding and untraced figures.
 func (h Outbox) HeldOnCards(q DraftQuery, search string) ([]jobs.Draft, error) {
 	if err := h.s.known(q.Job); err != nil {
 		return nil, err
 	}
 	return ledger.Read(h.s.ledger, func(r *ledger.Reader) []jobs.Draft {
-		var ids []string
-		for _, card := range cardStubs(r, q.forLedger(), search) {
-			ids = append(ids, card.held...)
+		picked := q.forLedger()
+		onCards := map[string]bool{}
+		for _, card := range cardStubs(r, picked, search) {
+			for _, id := range card.held {
+				onCards[id] = true
+			}
 		}
-		held := make([]jobs.Draft, 0, len(ids))
-		for _, d := range draftsByID(r, ids) {
-			held = append(held, d.Draft)
-		}
-		return held
+
+		picked.Status = []jobs.DraftStatus{jobs.DraftHeld}
+		picked.After = ""
+		picked.Limit = 0
+		return slices.DeleteFunc(r.DraftContents(picked), func(d jobs.Draft) bool { return !onCards[d.ID] })
 	})
 }
 

@@ -1,7 +1,7 @@
 package ledger
 
 import (
-	"slices"
+	"encoding/json"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -33,35 +33,73 @@ func (r *Reader) DraftStubs(q DraftQuery) []DraftStub {
 	}, query, f.args...)
 }
 
-// DraftsMentioning returns the ids of the drafts that a query picks and that have a text,
-// in any case: in what they would send, or in their item's key or fields.
-func (r *Reader) DraftsMentioning(q DraftQuery, text string) map[string]bool {
-	const ownText = "item || ' ' || recipient || ' ' || subject || ' ' || message"
-	const itemInput = "COALESCE((SELECT input FROM items WHERE items.job = drafts.job AND items.key = drafts.item), '')"
+// Mentions says where a text was found.
+type Mentions struct {
+	drafts map[string]bool    // by id
+	items  map[[2]string]bool // by job and key
+}
 
+// Include reports whether the text is in a draft or in its item.
+func (m Mentions) Include(d DraftStub) bool {
+	return m.drafts[d.ID] || m.items[[2]string{d.Job, d.Item}]
+}
+
+// SearchDrafts looks for a text, in any case, in what the drafts that a query picks
+// would send, and in their items' keys and fields.
+func (r *Reader) SearchDrafts(q DraftQuery, text string) Mentions {
+	found := Mentions{drafts: map[string]bool{}, items: map[[2]string]bool{}}
 	// Neither database folds the case of all letters, so SQL only narrows the rows.
 	text = strings.ToLower(text)
 	pattern := "%" + longestPlainPart(text) + "%"
-	f := r.draftFilter(q)
-	f.when(true, "("+r.like("("+ownText+")")+" OR "+r.like("data")+" OR "+r.like(itemInput)+")", pattern, pattern, pattern)
 
-	found := map[string]bool{}
-	query := "SELECT id, " + ownText + ", data, " + itemInput + " FROM drafts" + f.sql("seq", 0)
+	const ownText = "(item || ' ' || recipient || ' ' || subject || ' ' || message)"
+	f := r.draftFilter(q)
+	f.when(true, "("+r.like(ownText)+" OR "+r.like("data")+")", pattern, pattern)
+	query := "SELECT id, " + ownText + ", data FROM drafts" + f.sql("seq", 0)
 	r.each(query, f.args, func(scan func(...any)) bool {
-		var id, own string
-		var data, input []byte
-		scan(&id, &own, &data, &input)
-		found[id] = strings.Contains(strings.ToLower(own), text) || jsonMentions(data, text) ||
-			jsonMentions([]byte(gjson.GetBytes(input, "fields").Raw), text)
+		var id, own, data string
+		scan(&id, &own, &data)
+		found.drafts[id] = strings.Contains(strings.ToLower(own), text) || jsonMentions(gjson.Parse(data), text)
+		return true
+	})
+
+	f = r.draftFilter(q)
+	picked := "SELECT job, item FROM drafts" + f.sql("job, item", 0)
+	query = "SELECT job, key, input FROM items WHERE (job, key) IN (" + picked + ") AND " + r.like("input")
+	r.each(query, append(f.args, pattern), func(scan func(...any)) bool {
+		var job, key, input string
+		scan(&job, &key, &input)
+		found.items[[2]string{job, key}] = jsonMentions(gjson.Get(input, "fields"), text)
 		return true
 	})
 	return found
 }
 
 // jsonMentions reports whether a value in some JSON has a text, which is in lower case.
-func jsonMentions(data []byte, text string) bool {
-	values := jobs.Draft{Data: data}.Texts()
-	return slices.ContainsFunc(values, func(value string) bool { return strings.Contains(strings.ToLower(value), text) })
+func jsonMentions(value gjson.Result, text string) bool {
+	if value.Type != gjson.JSON {
+		return strings.Contains(strings.ToLower(value.String()), text)
+	}
+	for _, member := range value.ForEach {
+		if jsonMentions(member, text) {
+			return true
+		}
+	}
+	return false
+}
+
+// DraftContents lists the drafts that a query picks, with only their id, what their digest
+// covers, and the warnings about them.
+func (r *Reader) DraftContents(q DraftQuery) []jobs.Draft {
+	f := r.draftFilter(q)
+	query := "SELECT id, channel, recipient, subject, message, data, in_reply_to, reason, finding, untraced FROM drafts" + f.sql("seq", q.Limit)
+	return list(r, func(scan func(...any)) jobs.Draft {
+		var d jobs.Draft
+		var untraced []byte
+		scan(&d.ID, &d.Channel, &d.To, &d.Subject, &d.Message, (*[]byte)(&d.Data), &d.InReplyTo, &d.Reason, &d.Finding, &untraced)
+		_ = json.Unmarshal(untraced, &d.Untraced) // we wrote it
+		return d
+	}, query, f.args...)
 }
 
 // ItemFindings lists the accepted findings of a run about some of its items, newest first.

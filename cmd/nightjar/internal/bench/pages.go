@@ -101,7 +101,7 @@ var fillOutbox = []string{
 	'done', 0, json_object('score', 5) FROM n`,
 	`INSERT INTO drafts (id, kind, job, run, item, channel, recipient, subject, message, data, in_reply_to, finding, status, reason, untraced, created_at, expires_at)
 	SELECT lower(hex(randomblob(8))), 'message', job, '', key, channel, key, 'Hello', hex(randomblob(200)), '', '', '', 'held', '',
-	CASE WHEN seq % 1000 = 0 THEN '["10%"]' ELSE '[]' END, 1, 1 << 60
+	CASE WHEN seq % 1000 = 0 THEN '["10%"]' ELSE '[]' END, 1, 1 << 52
 	FROM items, (SELECT 'crm' AS channel UNION ALL SELECT 'mail') WHERE seq % 20 = 0 AND seq <= ?1`,
 }
 
@@ -121,7 +121,8 @@ func review() {
 	check(db.Close())
 
 	address := fmt.Sprint("127.0.0.1:", freePort())
-	defer serve(c.command(dir, "daemon", "--listen", address))()
+	daemon := c.command(dir, "daemon", "--listen", address)
+	defer serve(daemon)()
 	until("the dashboard answers", 50*time.Millisecond, func() bool { return getPage(address, "/healthz") == nil })
 
 	lastLead := fmt.Sprintf("lead%d@example", items)
@@ -133,9 +134,11 @@ func review() {
 		{"item search", "jobs/job0/items?limit=25&search=" + lastLead},
 	} {
 		took := make([]time.Duration, size(11, 1))
+		cpuBefore := cpu(daemon.Process.Pid)
 		for i := range took {
 			took[i] = timed(func() { check(getPage(address, "/api/v1/"+request[1])) })
 		}
-		row(request[0], "%s, with %d drafts and %d items", ms(median(took)), items/10, items)
+		cpuEach := (cpu(daemon.Process.Pid) - cpuBefore) / time.Duration(len(took))
+		row(request[0], "%s, %s of CPU, with %d drafts and %d items", ms(median(took)), ms(cpuEach), items/10, items)
 	}
 }

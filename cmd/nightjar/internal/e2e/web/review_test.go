@@ -149,7 +149,11 @@ func TestCardsGroupOrderAndSearch(t *testing.T) {
 	for search, drafts := range map[string]int{"%C3%B6L+%26": 2, "EUROS": 2, "example.com": 6, "%25": 0, "company": 0} {
 		equal(t, "drafts found by "+search, get("search="+search).Drafts, drafts)
 	}
-	equal(t, "selected by a search", len(decode[[]draft](t, s.api(200, "GET", "outbox/cards/held?search=bolt", ""))), 2)
+	selected := decode[[]draft](t, s.api(200, "GET", "outbox/cards/held?search=bolt", ""))
+	equal(t, "selected by a search", len(selected), 2)
+	for _, d := range selected {
+		equal(t, "its digest", d.Digest, s.draft(d.ID).Digest())
+	}
 
 	s.api(202, "POST", "jobs/leads/items", `{"email": "bob@example.com", "company": "Nut"}`)
 	bob := get("all=true&search=bob@").Cards[0].Drafts[0]
