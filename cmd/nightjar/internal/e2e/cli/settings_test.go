@@ -6,6 +6,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -98,4 +99,22 @@ func setModes(t *testing.T, dir string, folders, files fs.FileMode) {
 		}
 		return os.Chmod(path, files)
 	}))
+}
+
+func TestOnlyRealSecretsAreMaskedInWhatIsDelivered(t *testing.T) {
+	t.Parallel()
+	const company = "Rotaleaf Software 2000"
+	const password = "synthetic-pass-4711"
+	h := rig.NewHome(t,
+		"config.yaml", channels,
+		".env", "COMPANY=\""+company+"\"\nSMTP_PASSWORD="+password+"\n",
+		"jobs/news.yaml", "script: echo $COMPANY $SMTP_PASSWORD /sk-hynix-posts-record-profit\nno_agent: true\ndeliver: [mail]\n")
+	h.Run("news")
+
+	rig.Contains(t, h.Read("sent.jsonl"), company+" [REDACTED] /sk-hynix-posts-record-profit")
+	for _, value := range []string{company, password} {
+		if strings.Contains(h.Read("logs/events.jsonl"), value) {
+			t.Errorf("the log has %q, from .env", value)
+		}
+	}
 }
