@@ -152,7 +152,7 @@ func TestCardsGroupOrderAndSearch(t *testing.T) {
 	selected := decode[[]draft](t, s.api(200, "GET", "outbox/cards/held?search=bolt", ""))
 	equal(t, "selected by a search", len(selected), 2)
 	for _, d := range selected {
-		equal(t, "its digest", d.Digest, s.draft(d.ID).Digest())
+		equal(t, "its digest", d.Digest, decode[draft](t, s.api(200, "GET", "outbox/"+d.ID, "")).Digest)
 	}
 
 	s.api(202, "POST", "jobs/leads/items", `{"email": "bob@example.com", "company": "Nut"}`)

@@ -48,7 +48,7 @@ export function dialogView() {
   const choiceButton = ({ label, primary, disabled }) =>
     h('button', { type: 'button', class: primary && 'primary', disabled, onclick: () => answer(label) }, label);
   // Back comes first, so that it has the focus unless there is a field, and a stray Enter decides nothing.
-  const back = h('button.end', { type: 'button', onclick: () => answer('') }, 'Back');
+  const back = h('button', { type: 'button', onclick: () => answer('') }, 'Back');
   return h(
     'dialog.card',
     { 'aria-label': open.title, oncancel: () => answer('') },
