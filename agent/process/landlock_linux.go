@@ -75,7 +75,7 @@ var systemFiles = sync.OnceValue(func() (paths []string) {
 })
 
 // newRuleset only describes a domain; a keeper enters it for each command.
-func newRuleset(abi int, grants []Grant, network bool) (*os.File, error) {
+func newRuleset(abi int, grants []Grant, listed []string, network bool) (*os.File, error) {
 	// Version 1 knows the rights below REFER, and each later one adds some.
 	attr := unix.LandlockRulesetAttr{Handled_access_fs: unix.LANDLOCK_ACCESS_FS_REFER - 1}
 	if abi >= 2 {
@@ -105,6 +105,12 @@ func newRuleset(abi int, grants []Grant, network bool) (*os.File, error) {
 		if err := addRule(fd, g.Path, rights); err != nil {
 			ruleset.Close()
 			return nil, fmt.Errorf("grant %s: %w", g.Path, err)
+		}
+	}
+	for _, folder := range listed {
+		if err := addRule(fd, folder, unix.LANDLOCK_ACCESS_FS_READ_DIR); err != nil {
+			ruleset.Close()
+			return nil, fmt.Errorf("grant %s: %w", folder, err)
 		}
 	}
 	return ruleset, nil

@@ -13,4 +13,4 @@ func probe() Support { return unsupported(runtime.GOOS + " has no Landlock") }
 
 func systemFiles() []string { return nil }
 
-func newRuleset(int, []Grant, bool) (*os.File, error) { return nil, ErrCannotConfine }
+func newRuleset(int, []Grant, []string, bool) (*os.File, error) { return nil, ErrCannotConfine }

@@ -17,6 +17,7 @@ type Policy struct {
 	Home        string // Nightjar's home, of which only the workdir is reachable
 	Read, Write []string
 	Network     bool
+	Hidden      []string // absolute paths that cannot be read, whatever a read grant covers; Out stays open
 }
 
 // Grant is a file or folder that a policy opens.
@@ -31,6 +32,7 @@ type Reach struct {
 	Grants             []Grant
 
 	network bool
+	hidden  []string
 	ignored []string // grants that lie in Home
 }
 
@@ -56,6 +58,10 @@ func (p Policy) Resolve() (*Reach, error) {
 		if Within(r.Home, r.Workdir) {
 			return nil, fmt.Errorf("workdir %s contains Nightjar's home; give the job a folder of its own", p.Workdir)
 		}
+	}
+
+	for _, path := range p.Hidden {
+		r.hidden = append(r.hidden, RealPath(path))
 	}
 
 	r.Grants = []Grant{{Path: r.Workdir, Write: p.Out == ""}}

@@ -53,7 +53,8 @@ func Confine(r *Reach) (*Session, error) {
 	for _, path := range systemFiles() {
 		grants = append(grants, r.readGrants(path)...)
 	}
-	ruleset, err := newRuleset(support.ABI, grants, r.network)
+	grants, listed := r.withoutHidden(grants)
+	ruleset, err := newRuleset(support.ABI, grants, listed, r.network)
 	if err != nil {
 		return nil, fmt.Errorf("set up the sandbox: %w", err)
 	}

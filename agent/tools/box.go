@@ -30,10 +30,11 @@ type Config struct {
 	Env         []string // NAME=value for commands, beyond a bare environment
 	Unconfined  bool     // commands run without the sandbox; file tools keep to the lists
 	WebAllow    []string // private hosts, host:port pairs or CIDRs that web_extract may fetch
+	Hidden      []string // absolute paths that file tools and confined commands cannot read
 }
 
 func (c Config) policy() process.Policy {
-	return process.Policy{Workdir: c.Workdir, Out: c.Out, Home: c.Home, Read: c.Read, Write: c.Write, Network: c.Network}
+	return process.Policy{Workdir: c.Workdir, Out: c.Out, Home: c.Home, Read: c.Read, Write: c.Write, Network: c.Network, Hidden: c.Hidden}
 }
 
 // Check reports a setting that is unsafe or could never take effect. It writes nothing.

@@ -46,6 +46,8 @@ func grantOf(r *process.Reach, path string, write bool) (dir string) {
 func openRoot(r *process.Reach, path string, write bool) (root *os.Root, rel string, err error) {
 	dir := grantOf(r, path, write)
 	switch {
+	case r.Hides(path) && !write:
+		return nil, "", fs.ErrNotExist
 	case dir != "":
 	case write && r.Out != "":
 		return nil, "", refused("it is outside this item's output folder and sandbox.write; use a plain relative path")

@@ -158,13 +158,13 @@ func (s *search) walk(ctx context.Context, top string) error {
 		}
 
 		path := filepath.Join(root.Name(), rel)
-		if entry.IsDir() && rel != from && (entry.Name() == ".git" || path == filepath.Dir(s.reach.Out)) {
+		if entry.IsDir() && rel != from && (entry.Name() == ".git" || path == filepath.Dir(s.reach.Out) || s.reach.Hides(path)) {
 			return fs.SkipDir
 		}
 
 		name := relative(path, s.reach.Out, s.reach.Workdir)
 		misses := func(glob *regexp.Regexp) bool { return !glob.MatchString(name) }
-		if !entry.Type().IsRegular() || s.seen[name] || slices.ContainsFunc(s.globs, misses) {
+		if !entry.Type().IsRegular() || s.reach.Hides(path) || s.seen[name] || slices.ContainsFunc(s.globs, misses) {
 			return nil
 		}
 
