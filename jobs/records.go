@@ -39,7 +39,7 @@ func (s RunStatus) Failure() bool {
 type Run struct {
 	ID          string     `json:"id"`
 	Job         string     `json:"job"`
-	Trigger     string     `json:"trigger"` // schedule, catch_up, manual, after, retry, resume, redo, wake, dry_run, undo or chat
+	Trigger     string     `json:"trigger"` // schedule, catch_up, manual, after, retry, resume, redo, wake, dry_run, replay, undo or chat
 	Status      RunStatus  `json:"status"`
 	Reason      string     `json:"reason"`
 	ScheduledAt *time.Time `json:"scheduled_at"` // nil unless a slot caused it
@@ -53,6 +53,8 @@ type Run struct {
 	Items       ItemCounts `json:"items"`
 	Attempt     int        `json:"attempt"` // 1, and one more for each retry
 	Missed      int        `json:"missed"`  // the slots that a "missed" record stands for
+	// Version is a hash of what decides the job's answers. It is empty for a run that never began.
+	Version string `json:"version"`
 }
 
 // Usage is what a run's model requests cost, reviews and sub-agents included.

@@ -107,6 +107,8 @@ type Decision struct {
 	// Redraft, with reject, has each draft's item done again with the note: at once if a
 	// daemon runs, and else at the job's next run.
 	Redraft bool
+	// Remember, with reject, keeps the note as a lesson for each draft's job. It is for the operator alone.
+	Remember bool
 }
 
 // Decide carries out a decision on all of its drafts or, if one has changed or does
@@ -119,11 +121,18 @@ func (h Outbox) Decide(ctx context.Context, d Decision) ([]jobs.Draft, error) {
 		return nil, errorf(ErrInvalid, "an edit needs the new text; use Edit")
 	case d.Redraft && action != outbox.Reject:
 		return nil, errorf(ErrInvalid, "only a rejection can ask for a redraft")
+	case d.Remember && action != outbox.Reject:
+		return nil, errorf(ErrInvalid, "only the reason of a rejection can be remembered")
 	case !d.At.IsZero() && action != outbox.Approve && action != outbox.Retry:
 		return nil, errorf(ErrInvalid, "only an approval or a retry takes a time")
 	}
 
-	return h.s.decide(ctx, outbox.Decision{Action: action, Shown: d.Drafts, By: h.who(), Note: d.Note, At: d.At, Redraft: d.Redraft})
+	decision := outbox.Decision{Action: action, Shown: d.Drafts, By: h.who(), Note: d.Note, At: d.At, Redraft: d.Redraft}
+	if d.Remember {
+		lessons := h.s.Lessons().As(decision.By)
+		decision.After = append(decision.After, func(tx *ledger.Tx, rejected []jobs.Draft) error { return lessons.remember(tx, rejected, d.Note) })
+	}
+	return h.s.decide(ctx, decision)
 }
 
 // decide adds to a decision what the outbox cannot do itself.

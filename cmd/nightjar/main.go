@@ -87,6 +87,7 @@ func rootCommand(a *app) *cobra.Command {
 		pauseCommand(a), resumeCommand(a), triggerCommand(a), cancelCommand(a))
 	group("The morning after", reportCommand(a), outboxCommand(a), runsCommand(a), showCommand(a), itemsCommand(a),
 		suppressCommand(a), findingsCommand(a), logsCommand(a), diffCommand(a), undoCommand(a))
+	group("Improve a job", replayCommand(a), lessonsCommand(a), statsCommand(a))
 	group("Guards", approvalsCommand(a), hooksCommand(a), pluginsCommand(a), verifyCommand(a))
 	group("Deploy", serviceCommand(a), backupCommand(a), restoreCommand(a), importCommand(a), nodesCommand(a), copyLedgerCommand(a))
 	return root

@@ -44,6 +44,7 @@ func outboxRejectCommand(a *app) *cobra.Command {
 	cmd := c.command(a, "reject")
 	cmd.Flags().StringVar(&c.decision.Note, "reason", "", "record why, as this `text`")
 	cmd.Flags().BoolVar(&c.decision.Redraft, "redraft", false, "have the item done again, with the reason as a note for the model")
+	cmd.Flags().BoolVar(&c.decision.Remember, "remember", false, "keep the reason as a lesson, which joins the job's prompt from now on")
 	return cmd
 }
 
@@ -117,6 +118,9 @@ func (c *decisionCommand) run(ctx context.Context, a *app, ids []string) error {
 	}
 	if err := a.decide(ctx, s, decision); err != nil {
 		return err
+	}
+	if decision.Remember && len(decision.Drafts) > 0 {
+		defer a.hint("The reason is now a lesson. See what it changes with: nightjar replay %s", decision.Drafts[0].Job)
 	}
 	return a.finishDecision(ctx, s, decision)
 }

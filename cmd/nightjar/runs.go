@@ -62,6 +62,8 @@ func (a *app) listRuns(q scheduler.RunQuery) error {
 		note := cmp.Or(run.Reason, itemSummary(run.Items), run.Output)
 		if run.Trigger == "dry_run" {
 			note = joinNonEmpty(": ", "dry run", note)
+		} else if run.Trigger == "replay" {
+			note = joinNonEmpty(": ", "replay", note)
 		}
 		took := cmp.Or(runDuration(run), "-")
 		t.add(run.ID, run.Job, string(run.Status), runTime(run), took, costOf(run.Usage), clipped(note, 160))
@@ -91,6 +93,7 @@ func (a *app) printRun(run jobs.Run) {
 	a.printField("Status", string(run.Status))
 	a.printField("Reason", run.Reason)
 	a.printField("Trigger", trigger)
+	a.printField("Version", run.Version)
 	a.printField("Started", runTime(run))
 	a.printField("Took", runDuration(run))
 	a.printField("Items", itemSummary(run.Items))

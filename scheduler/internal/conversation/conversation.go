@@ -3,7 +3,6 @@ package conversation
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -52,6 +51,7 @@ type Conversation struct {
 	mu      sync.Mutex // verifiers run beside the agent
 	replies int        // the verifier's turn number
 	current progress
+	spent   spent
 }
 
 // progress is what the current user turn has come to.
@@ -112,6 +112,7 @@ func (f *Factory) Open(t Task) (*Conversation, error) {
 		box.Read = slices.Concat(box.Read, box.Write)
 		box.Write = nil
 		box.Unconfined = false
+		box.Hidden = f.Hidden
 	}
 	box.Out = c.out
 	c.box = tools.Open(box)
@@ -152,7 +153,6 @@ func (c *Conversation) Close() {
 
 	if c.Dry {
 		_ = tools.ResetOut(c.Job.Workdir, c.out) // its name is hidden, and no run reads out/
-		_ = os.Remove(filepath.Dir(c.out))       // only if empty
 	} else if err := c.box.AbandonOut(); err != nil {
 		c.Set.Say("warn", "warning", c.at, "the item's earlier files could not be put back: "+err.Error())
 	}
@@ -204,7 +204,7 @@ func (c *Conversation) runTurn(ctx context.Context, text, message string) Outcom
 		given = message
 	}
 	c.figureSources = append(c.figureSources, trace.Source{Text: given})
-	c.session.SetTask(text)
+	c.session.SetTask(text + lessonsText(c.Lessons))
 	c.openTurn(message, text)
 
 	outcome := c.conclude(c.main.loop.Run(ctx))

@@ -5,10 +5,12 @@ package conversation
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"sync"
 
 	"github.com/nightjar-cron/nightjar/approval"
+	"github.com/nightjar-cron/nightjar/jobs"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/budget"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/catalog"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/journal"
@@ -34,6 +36,8 @@ type Setup struct {
 	Person   *Person  // nil at night
 	Chat     bool     // a turn need not hand in a result or pass the checks
 	Dry      bool     // nothing is written, called outside, or kept in the ledger
+	Lessons  []jobs.Lesson
+	Hidden   []string // paths that a dry run's tools cannot read
 }
 
 // Meter returns what pays for the run's requests.
@@ -53,6 +57,7 @@ type Factory struct {
 	briefs  *verifier.Run
 	changes *undo.Recorder // nil if the agent cannot write, or undo is off
 	closers []func()
+	madeOut bool // a dry run found no out/, and leaves none
 	// alwaysAllowed is what the person allowed for good. An attended run has one conversation at a time.
 	alwaysAllowed []string
 }
@@ -60,6 +65,10 @@ type Factory struct {
 // Prepare gets a run's tools ready. It starts only the MCP servers that the job names.
 func Prepare(ctx context.Context, s Setup) (*Factory, error) {
 	f := &Factory{Setup: s, review: s.Job.ReviewUnder(s.State)}
+	if f.Dry {
+		_, err := os.Lstat(f.Job.Path("out"))
+		f.madeOut = err != nil
+	}
 	f.toolUse.calls = map[string]bool{}
 	if err := f.prepare(ctx); err != nil {
 		f.Close()
@@ -116,6 +125,9 @@ func (f *Factory) Close() {
 		done()
 	}
 	f.endUndo()
+	if f.madeOut {
+		_ = os.Remove(f.Job.Path("out")) // only if empty
+	}
 	if f.briefs == nil {
 		return
 	}

@@ -18,7 +18,7 @@ import (
 // Earlier results, unsent drafts and the run's own time are left out: a figure that
 // the model made up last night must not vouch for itself tonight.
 func (f *Factory) givenFigureSources(t Task) []trace.Source {
-	texts := []string{t.Text, f.Job.Prompt, f.skills, withoutBlock(t.Context, LastOutputLabel(f.Job.Name))}
+	texts := []string{t.Text, f.Job.Prompt, f.skills, lessonsText(f.Lessons), withoutBlock(t.Context, LastOutputLabel(f.Job.Name))}
 	texts = append(texts, f.instructions(t)...)
 	for _, d := range t.History.sent() {
 		texts = append(texts, d.Texts()...)

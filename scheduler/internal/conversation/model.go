@@ -21,6 +21,7 @@ func (c *Conversation) complete(ctx context.Context, purpose string, req llm.Req
 	began := time.Now()
 	req.Meter = c.Meter().Reserve
 	reply, err := c.Set.LLM.Complete(ctx, req)
+	c.addUsage(reply.Usage)
 	if errors.Is(err, budget.ErrSpent) && reply.Usage.InputTokens == 0 {
 		return reply, err // no request was made
 	}

@@ -1,6 +1,7 @@
 package conversation
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -39,7 +40,7 @@ func (f *Factory) systemPrompt(jsonMode bool) string {
 	if grounded := f.Job.Result.Grounded; len(grounded) > 0 {
 		lines = append(lines, "Copy these fields of the result from the item or a tool result, and never guess them: "+strings.Join(grounded, ", ")+".")
 	}
-	return strings.Join(lines, "\n") + f.skills
+	return strings.Join(lines, "\n") + f.skills + lessonsText(f.Lessons)
 }
 
 // readSkills returns the job's skills as the end of its system prompt.
@@ -62,13 +63,14 @@ type Task struct {
 	Item    *ledger.Item
 	Text    string // the item as the model reads it
 	History History
+	LastOK  *time.Time // in a replay, when the job had last ended ok by then
 }
 
 // Message is the user message that opens a task.
 func (f *Factory) Message(t Task) string {
 	lastOK := "never"
-	if !f.State.LastOK.IsZero() {
-		lastOK = f.State.LastOK.In(f.Job.Zone).Format(time.RFC3339)
+	if at := cmp.Or(t.LastOK, &f.State.LastOK); !at.IsZero() {
+		lastOK = at.In(f.Job.Zone).Format(time.RFC3339)
 	}
 	slot := t.Slot.In(f.Job.Zone)
 	parts := []string{

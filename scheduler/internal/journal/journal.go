@@ -129,6 +129,7 @@ func (j *Journal) RunEnded(run jobs.Run) {
 		"items":        run.Items,
 		"attempt":      run.Attempt,
 		"missed":       run.Missed,
+		"version":      run.Version,
 	})
 }
 

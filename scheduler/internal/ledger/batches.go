@@ -115,10 +115,12 @@ func (tx *Tx) EndItem(it Item, e ItemEnding) bool {
 		it.Attempts++
 	}
 	result := cmp.Or(string(e.Result), string(it.Result))
+	answered := status == jobs.ItemDone && (it.Redo == nil || it.Redo.RemindOf == "")
 	changed := tx.exec(`UPDATE items SET status = ?, reason = ?, result = ?, failures = ?, owner = '',
+		answered_at = CASE WHEN ? = 1 THEN ? ELSE answered_at END,
 		outages = CASE WHEN ? = 1 THEN outages + 1 ELSE 0 END, redo = CASE WHEN ? = 1 THEN redo ELSE '' END
 		WHERE seq = ? AND attempt = ? AND owner <> ''`,
-		string(status), e.Reason, result, it.Attempts, e.Outage, status == jobs.ItemFailed, it.Seq, it.Attempt)
+		string(status), e.Reason, result, it.Attempts, answered, tx.Now, e.Outage, status == jobs.ItemFailed, it.Seq, it.Attempt)
 	if changed == 0 {
 		return false
 	}

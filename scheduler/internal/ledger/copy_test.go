@@ -22,7 +22,9 @@ func used(t *testing.T) (home string, content []any) {
 		tx.AddSuppression(Suppression{Address: "example.com"})
 		tx.AddNotice(Notice{Job: "job", Kind: NoticeSuppressed})
 		tx.SetState("name", "value")
-		store(tx, draft("d", jobs.DraftHeld))
+		tx.AddLesson("job", "Be brief.", "ana")
+		tx.SetVersion(run, "v1", true)
+		judged(tx, run, "d", jobs.DraftRejected, Review{Verdict: Rejected, Note: "Rude"})
 		tx.AddStep(jobs.Step{Run: run.ID, At: tx.Now, Kind: "note", Text: "tab\t, line\n, slash \\N"})
 		tx.AddRun(NewRun{Job: "job", Trigger: "schedule", Status: jobs.Skipped, Slot: true, ScheduledAt: time.Unix(60, 0)})
 		tx.Charge(Charge{Job: "job", Run: run.ID, Day: "today", Input: 1, USD: 0.1 + 1e-17})
@@ -46,7 +48,7 @@ func TestACopyIsWholeAndGoesOn(t *testing.T) {
 	tables, err := Copy(t.Context(), home, url)
 	check(t, err)
 	equal(t, "tables", fmt.Sprint(tables), "[{alerts 1 0} {batches 1 0} {channels 1 0} {cursors 1 0} {draft_events 1 0} {drafts 1 0} {earlier_inputs 1 0} "+
-		"{holds 1 0} {items 3 0} {jobs 1 1} {notices 1 0} {runs 2 0} {spend 1 0} {state 1 0} {steps 1 0} {suppressed 1 0} {versions 1 0}]")
+		"{holds 1 0} {items 3 0} {jobs 1 1} {lessons 1 0} {notices 1 0} {runs 2 0} {spend 1 0} {state 1 0} {stats 1 0} {stats_reasons 1 0} {steps 1 0} {suppressed 1 0} {versions 1 0}]")
 	o := join(t, Config{Home: home, URL: url})
 	if after := read(o, everything); !reflect.DeepEqual(before, after) {
 		t.Errorf("before: %+v\nafter: %+v", before, after)

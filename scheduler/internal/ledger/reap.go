@@ -60,6 +60,7 @@ func (tx *Tx) Prune(before time.Time) (more bool) {
 		tx.exec("DELETE FROM runs WHERE id = ?", id)
 	}
 	tx.exec("DELETE FROM notices WHERE standing = 0 AND last_at < ?", before)
+	tx.exec("DELETE FROM lessons WHERE removed_at > 0 AND removed_at < ?", before)
 
 	// What was sent for an item stays, since a second enquiry must see it.
 	drafts := list(&tx.Reader, scanText, `SELECT id FROM drafts WHERE (status IN ('rejected', 'expired') OR status = 'sent' AND item = '')

@@ -21,6 +21,7 @@ const (
 	TriggerResume = "resume" // it carries on an interrupted batch, without the script
 	TriggerRedo   = "redo"   // it does only the items that a person sent back, without the script
 	TriggerWake   = "wake"   // an item was posted
+	TriggerReplay = "replay" // it does past items again, and keeps only the cost
 )
 
 // ErrLost means that the work was taken from this process, so nothing was committed.
@@ -38,6 +39,8 @@ type Run struct {
 	Stop       jobs.RunStatus
 	StopReason string
 	LastOK     time.Time // of its job; set by whoever launches it
+
+	statsRow int64 // that it counts in, if any
 }
 
 // Prompted reports whether a redraft or a post started the run, and not its schedule or a person's command.
@@ -45,7 +48,7 @@ func (r Run) Prompted() bool { return r.Trigger == TriggerRedo || r.Trigger == T
 
 const runColumns = `seq, id, job, cause, status, reason, scheduled_at, not_before, started_at, ended_at, attempt, missed,
 	output, denied, drafts, verified, input_tokens, output_tokens, usd, unpriced, done, failed, duplicate, pending, skipped,
-	owner, fence, stage, shared, stop, stop_reason`
+	owner, fence, stage, shared, stop, stop_reason, version, stats_row`
 
 func scanRun(scan func(...any)) (r Run) {
 	var scheduled, notBefore, started, ended, unpriced int64
@@ -53,7 +56,7 @@ func scanRun(scan func(...any)) (r Run) {
 	scan(&r.Seq, &r.ID, &r.Job, &r.Trigger, (*string)(&r.Status), &r.Reason, &scheduled, &notBefore, &started, &ended, &r.Attempt, &r.Missed,
 		&r.Output, &r.Denied, &r.Drafts, &r.Verified, &r.Usage.InputTokens, &r.Usage.OutputTokens, &usd, &unpriced,
 		&r.Items.Done, &r.Items.Failed, &r.Items.Duplicate, &r.Items.Pending, &r.Items.Skipped,
-		&r.Owner, &r.Fence, &r.Stage, &r.Shared, (*string)(&r.Stop), &r.StopReason)
+		&r.Owner, &r.Fence, &r.Stage, &r.Shared, (*string)(&r.Stop), &r.StopReason, &r.Version, &r.statsRow)
 
 	r.ScheduledAt = optional(scheduled)
 	r.StartedAt = optional(started)
@@ -101,7 +104,7 @@ func (r *Reader) Run(id string) (Run, bool) {
 func (r *Reader) LastRuns() map[string]Run {
 	last := map[string]Run{}
 	for _, run := range list(r, scanRun, "SELECT "+runColumns+` FROM runs WHERE seq IN (SELECT (SELECT seq FROM runs
-		WHERE job = jobs.name AND status <> 'queued' AND cause NOT IN ('chat', 'dry_run', 'undo') ORDER BY seq DESC LIMIT 1) FROM jobs)`) {
+		WHERE job = jobs.name AND status <> 'queued' AND cause NOT IN ('chat', 'dry_run', 'replay', 'undo') ORDER BY seq DESC LIMIT 1) FROM jobs)`) {
 		last[run.Job] = run
 	}
 	return last
@@ -256,6 +259,7 @@ func (tx *Tx) End(run Run, e Ending) (Run, bool) {
 	}
 	ended, ok := tx.change(run, "status = ?, reason = ?, output = ?, verified = ?, started_at = ?, ended_at = ?, owner = '', stage = ''",
 		string(e.Status), e.Reason, e.Output, e.Verified, e.Began, e.Ended)
+	tx.countRun(ended)
 	if ok && (run.Stage == StageItems || run.Stage == StageClosing) {
 		tx.exec("UPDATE items SET owner = '', due = 1 WHERE run = ? AND owner <> ''", run.ID)
 		tx.exec("DELETE FROM batches WHERE run = ?", run.ID)

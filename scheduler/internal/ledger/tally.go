@@ -32,7 +32,7 @@ func (r *Reader) Tallies(since, until time.Time, columns int) []Tally {
 		scan(&t.Column, &t.Job, (*string)(&t.Status), &t.Runs, &t.Oldest, &t.Newest, &t.Missed, &t.Denied, &t.Done, &t.Failed, &t.Input, &t.Output, &t.USD, &t.Unpriced, &t.NewestID)
 		return t
 	}, `SELECT t.*, (SELECT id FROM runs WHERE seq = t.newest) FROM (
-		SELECT (ended_at - ?) / ? AS col, job, CASE WHEN cause IN ('chat', 'dry_run', 'undo') THEN 'aside' ELSE status END AS ending,
+		SELECT (ended_at - ?) / ? AS col, job, CASE WHEN cause IN ('chat', 'dry_run', 'replay', 'undo') THEN 'aside' ELSE status END AS ending,
 			COUNT(*) AS n, MIN(seq) AS oldest, MAX(seq) AS newest, SUM(CASE WHEN missed > 0 AND reason LIKE 'missed%' THEN missed ELSE 0 END) AS missed,
 			SUM(denied) AS denied, SUM(done) AS done, SUM(failed) AS failed, SUM(input_tokens) AS input, SUM(output_tokens) AS output, SUM(usd) AS usd, SUM(unpriced) AS unpriced
 		FROM runs WHERE ended_at >= ? AND ended_at <= ? GROUP BY 1, 2, 3) AS t`, since, width, max(micros(since), 1), until)

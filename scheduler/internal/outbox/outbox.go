@@ -101,6 +101,8 @@ func (o Outbox) apply(tx *ledger.Tx, d *ledger.Draft, c change) bool {
 	if !allowed(c.action, *d) {
 		return false
 	}
+	from := d.Status
+	byPerson := c.by != ""
 	rule := transitions[c.action]
 	if rule.to != "" {
 		d.Status = rule.to
@@ -111,6 +113,7 @@ func (o Outbox) apply(tx *ledger.Tx, d *ledger.Draft, c change) bool {
 
 	tx.UpdateDraft(*d)
 	tx.AddDraftEvent(*d, jobs.DraftEvent{At: tx.Now, Action: string(c.action), By: c.by, Note: c.note, Before: c.before})
+	countChange(tx, *d, from, c.action, c.note, byPerson)
 	if d.Status == jobs.DraftApproved {
 		tx.Wake()
 	}

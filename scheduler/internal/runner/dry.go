@@ -54,6 +54,9 @@ func (r *Runner) Dry(ctx context.Context, run ledger.Run, person *conversation.P
 }
 
 func (w *work) try(ctx context.Context) ([]Trial, error) {
+	if err := w.recordVersion(); err != nil {
+		return nil, err
+	}
 	output, wake := w.tryScript(ctx)
 	if !wake {
 		return nil, context.Cause(ctx)

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/nightjar-cron/nightjar/scheduler/internal/conversation"
-	"github.com/nightjar-cron/nightjar/scheduler/internal/ledger"
 )
 
 // sharedState is what all of a run's conversations in this process have in common. Its
@@ -107,7 +106,7 @@ func (w *work) factory(ctx context.Context) (_ *conversation.Factory, release fu
 
 // newFactory fills in the rest of a Setup.
 func (w *work) newFactory(ctx context.Context, s conversation.Setup) (*conversation.Factory, error) {
-	state, err := ledger.Read(w.set.Ledger, func(r *ledger.Reader) ledger.JobState { return r.Job(w.run.Job) })
+	s, err := w.readSetup(s)
 	if err != nil {
 		return nil, err
 	}
@@ -115,11 +114,8 @@ func (w *work) newFactory(ctx context.Context, s conversation.Setup) (*conversat
 		return nil, err
 	}
 
-	s.Set = w.set
-	s.Job = w.job
 	s.Run = w.run.ID
 	s.Person = w.person
-	s.State = state
 	for _, other := range w.Catalog().Jobs {
 		if other.Name != w.job.Name && !other.NoAgent {
 			s.Workdirs = append(s.Workdirs, other.Workdir)

@@ -103,7 +103,14 @@ func (w *work) separateFolder(it ledger.Item) (ledger.Item, error) {
 
 // task is an item as the hooks leave it, or why they set it aside.
 func (w *work) task(ctx context.Context, it ledger.Item, promptContext string) (t conversation.Task, skip string, err error) {
-	t = conversation.Task{Slot: w.slot(), Context: promptContext, Item: &it, Text: conversation.ItemText(it.Input)}
+	history := func(r *ledger.Reader) conversation.History { return conversation.ReadHistory(r, it) }
+	return w.taskFor(ctx, conversation.Task{Slot: w.slot(), Context: promptContext}, it, history)
+}
+
+// taskFor completes a task with an item and its history.
+func (w *work) taskFor(ctx context.Context, t conversation.Task, it ledger.Item, history func(*ledger.Reader) conversation.History) (_ conversation.Task, skip string, err error) {
+	t.Item = &it
+	t.Text = conversation.ItemText(it.Input)
 
 	// The hooks see a podcast's episode as a voice note, which one of them may transcribe.
 	kind, path := it.Input.Type, it.Input.Path
@@ -128,7 +135,7 @@ func (w *work) task(ctx context.Context, it ledger.Item, promptContext string) (
 		return t, fmt.Sprintf("the hook %s skipped it: %s", verdict.By, cmp.Or(verdict.Message, "no reason given")), nil
 	}
 
-	t.History, err = ledger.Read(w.set.Ledger, func(r *ledger.Reader) conversation.History { return conversation.ReadHistory(r, it) })
+	t.History, err = ledger.Read(w.set.Ledger, history)
 	if verdict.Text != nil {
 		t.Text = *verdict.Text
 		err = cmp.Or(err, w.rewriteHistory(ctx, &t))

@@ -3,6 +3,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -109,8 +110,8 @@ func (r *Runner) Work(ctx context.Context, run ledger.Run, person *conversation.
 	}
 
 	w.announce(ctx)
-	if ctx.Err() != nil {
-		w.end(ctx, run, failed(context.Cause(ctx)))
+	if err := cmp.Or(context.Cause(ctx), w.recordVersion()); err != nil {
+		w.end(ctx, run, failed(err))
 		return
 	}
 

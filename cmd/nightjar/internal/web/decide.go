@@ -22,9 +22,10 @@ type decisionBody struct {
 	Drafts []shownDraft `json:"drafts"` // if the path names none
 	Reason string       `json:"reason"`
 
-	At      time.Time `json:"at"`
-	Delay   string    `json:"delay"`
-	Redraft bool      `json:"redraft"`
+	At       time.Time `json:"at"`
+	Delay    string    `json:"delay"`
+	Redraft  bool      `json:"redraft"`
+	Remember bool      `json:"remember"`
 }
 
 // outbox records decisions under the caller's name.
@@ -84,6 +85,9 @@ func deciding(action string) func(*call) error {
 		if err := c.decode(&body); err != nil {
 			return err
 		}
+		if body.Remember && c.caller.role != operator {
+			return refuse(http.StatusForbidden, "only the operator can add a lesson; reject it without remember")
+		}
 		decision, err := body.decision(action)
 		if err != nil {
 			return err
@@ -105,7 +109,7 @@ func deciding(action string) func(*call) error {
 }
 
 func (body decisionBody) decision(action string) (scheduler.Decision, error) {
-	decision := scheduler.Decision{Action: action, Note: body.Reason, At: body.At, Redraft: body.Redraft}
+	decision := scheduler.Decision{Action: action, Note: body.Reason, At: body.At, Redraft: body.Redraft, Remember: body.Remember}
 	if body.Delay == "" {
 		return decision, nil
 	}

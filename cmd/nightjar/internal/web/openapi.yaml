@@ -277,6 +277,52 @@ paths:
         "200": {description: What it holds, content: &upload {application/json: {schema: {$ref: "#/components/schemas/Upload"}}}}
         "201": {description: It was saved, content: *upload}
         default: *error
+  /api/v1/jobs/{name}/stats:
+    parameters: *name
+    get:
+      operationId: getStats
+      summary: "How each version of the job has fared, oldest first"
+      parameters: [*since]
+      responses:
+        "200": {description: All of them, content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/VersionStats"}}}}}
+        default: *error
+  /api/v1/jobs/{name}/lessons:
+    parameters: *name
+    get:
+      operationId: listLessons
+      summary: "What the job was told to remember, oldest first"
+      responses:
+        "200": {description: All of them, content: {application/json: {schema: {type: array, items: &aLesson {$ref: "#/components/schemas/Lesson"}}}}}
+        default: *error
+    post:
+      operationId: addLesson
+      summary: "Have a text join the job's prompt from its next run on"
+      requestBody: {required: true, content: {application/json: {schema: {type: object, required: [text], properties: {text: {type: string, maxLength: 500}}}}}}
+      responses: &theLesson
+        "200": {description: The lesson, content: {application/json: {schema: *aLesson}}}
+        default: *error
+  /api/v1/jobs/{name}/lessons/{id}:
+    parameters:
+      - {name: name, in: path, required: true, schema: {type: string}}
+      - {name: id, in: path, required: true, schema: {type: string}}
+    delete: {operationId: removeLesson, summary: Drop a lesson from the job's next run on, responses: *theLesson}
+  /api/v1/jobs/{name}/replay:
+    parameters: *name
+    post:
+      operationId: replayJob
+      summary: "Put past items through the job again. It answers when all are done, and hanging up cancels it"
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                last: {type: integer, minimum: 1, maximum: 10000, default: 20}
+                only: {type: string, enum: [approved, edited, rejected]}
+                model: {type: string}
+      responses:
+        "200": {description: Old answers beside new ones, content: {application/json: {schema: {$ref: "#/components/schemas/Replay"}}}}
+        default: *error
   /api/v1/jobs/{name}/items:
     parameters: *name
     get:
@@ -448,6 +494,7 @@ paths:
                 digest: *digest
                 reason: *reason
                 redraft: &redraft {type: boolean, description: "Have its item done again, with the reason as a note for the model"}
+                remember: &remember {type: boolean, description: "Keep the reason as a lesson for the job. For the operator alone"}
       responses: *theDraft
   /api/v1/outbox/{id}/retry:
     parameters: *id
@@ -532,6 +579,7 @@ paths:
                 drafts: *named
                 reason: *reason
                 redraft: *redraft
+                remember: *remember
       responses: *theDrafts
   /api/v1/outbox/retry:
     post:
@@ -666,6 +714,7 @@ components:
         attempt: *integer
         not_before: {type: string, format: date-time, description: "Only in runs/open: when a queued retry is due"}
         missed: {type: integer, description: The slots that a skipped run stands for}
+        version: {type: string, description: "A hash of what decides the job's answers"}
     Step:
       type: object
       properties:
@@ -896,3 +945,73 @@ components:
           description: By job
           additionalProperties: {type: array, items: {type: object, properties: {column: *integer, status: *runStatus, runs: *integer, run: *string}}}
         days: {type: array, items: {type: object, properties: {day: {type: string, format: date}, tokens: *integer, usd: {type: number}}}}
+    Lesson:
+      type: object
+      properties: {id: *string, text: *string, by: *string, at: *time}
+    VersionStats:
+      type: object
+      properties:
+        version: {type: string, description: Empty for runs from before versions were recorded}
+        current: *boolean
+        first_at: *time
+        last_at: *time
+        items: *integer
+        drafts: {type: integer, description: The sum of the next five}
+        approved: {type: integer, description: As they were written}
+        edited: *integer
+        rejected: *integer
+        waiting: *integer
+        unreviewed: *integer
+        sent: *integer
+        replies: *integer
+        reasons: {type: array, items: {type: object, properties: {text: *string, count: *integer}}}
+        decision_seconds: &maybeNumber {type: [number, "null"]}
+        usage: *usage
+        usd_per_item: *maybeNumber
+        usd_per_accepted: *maybeNumber
+    Replay:
+      type: object
+      properties:
+        run: {description: Null if there was no item to replay, oneOf: [*aRun, {type: "null"}]}
+        summary:
+          type: object
+          properties:
+            items: *integer
+            changed: *integer
+            failed: *integer
+            untraced: *integer
+            approved: *integer
+            approved_changed: *integer
+            edited: *integer
+            edited_toward: *integer
+            edited_away: *integer
+            rejected: *integer
+            still_rejected: *strings
+        items:
+          type: array
+          items:
+            type: object
+            properties:
+              key: *string
+              old: *json
+              new: *json
+              changed: *strings
+              verdict: &verdict {type: string, enum: [approved, edited, rejected, ""]}
+              note: *string
+              status: *runStatus
+              reason: *string
+              same: *boolean
+              diffs: {type: object, additionalProperties: *string}
+              drafts:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    channel: *string
+                    change: {type: string, enum: [same, changed, added, dropped]}
+                    verdict: *verdict
+                    diff: *string
+                    edit: *string
+                    moved: {type: string, enum: [toward, away, level]}
+              untraced: *strings
+              usage: *usage

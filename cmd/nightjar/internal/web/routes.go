@@ -44,6 +44,11 @@ func routes() []route {
 		{"PUT /api/v1/jobs/{name}/verifier", operator, "", (*call).setVerifier},
 		{"PATCH /api/v1/jobs/{name}/verifier", operator, "", (*call).changeVerifier},
 		{"POST /api/v1/jobs/{name}/files", operator, "name preview", (*call).uploadFile},
+		{"GET /api/v1/jobs/{name}/stats", operator, "since", (*call).stats},
+		{"GET /api/v1/jobs/{name}/lessons", operator, "", (*call).lessons},
+		{"POST /api/v1/jobs/{name}/lessons", operator, "", (*call).addLesson},
+		{"DELETE /api/v1/jobs/{name}/lessons/{id}", operator, "", (*call).removeLesson},
+		{"POST /api/v1/jobs/{name}/replay", operator, "", (*call).replay},
 
 		{"GET /api/v1/jobs/{name}/items", reviewer, "status search run after limit", ofOwnJob((*call).items)},
 		{"GET /api/v1/jobs/{name}/items/history", reviewer, "key", ofOwnJob((*call).contactHistory)},

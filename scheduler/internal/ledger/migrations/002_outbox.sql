@@ -128,3 +128,73 @@ CREATE TABLE state (
     name  TEXT PRIMARY KEY,
     value TEXT NOT NULL
 );
+
+-- What the operator asked a job to remember. A run reads those that stood at its start.
+CREATE TABLE lessons (
+    seq        SERIAL,
+    id         TEXT NOT NULL UNIQUE,
+    job        TEXT NOT NULL,
+    text       TEXT NOT NULL,
+    actor      TEXT NOT NULL,
+    at         BIGINT NOT NULL,
+    removed_at BIGINT NOT NULL DEFAULT 0
+);
+CREATE INDEX lessons_job ON lessons (job, seq);
+
+-- Running totals for the runs of one version of a job that began in one hour. They outlive retention.
+CREATE TABLE stats (
+    seq           SERIAL,
+    job           TEXT NOT NULL,
+    version       TEXT NOT NULL,
+    hour          BIGINT NOT NULL,             -- since 1970
+    first_at      BIGINT NOT NULL,
+    last_at       BIGINT NOT NULL,
+    items         BIGINT NOT NULL DEFAULT 0,
+    input_tokens  BIGINT NOT NULL DEFAULT 0,
+    output_tokens BIGINT NOT NULL DEFAULT 0,
+    usd           DOUBLE PRECISION NOT NULL DEFAULT 0,
+    unpriced      BIGINT NOT NULL DEFAULT 0,
+    waiting       BIGINT NOT NULL DEFAULT 0,   -- drafts, by verdict
+    approved      BIGINT NOT NULL DEFAULT 0,
+    edited        BIGINT NOT NULL DEFAULT 0,
+    rejected      BIGINT NOT NULL DEFAULT 0,
+    unreviewed    BIGINT NOT NULL DEFAULT 0,
+    sent          BIGINT NOT NULL DEFAULT 0,
+    replies       BIGINT NOT NULL DEFAULT 0,
+    timed         BIGINT NOT NULL DEFAULT 0,   -- the decisions whose waits are summed in waited
+    waited        BIGINT NOT NULL DEFAULT 0,   -- milliseconds
+    UNIQUE (job, version, hour)
+);
+CREATE TABLE stats_reasons (
+    stats_row BIGINT NOT NULL,
+    gist      TEXT NOT NULL,                   -- the text without its case and punctuation
+    text      TEXT NOT NULL,
+    drafts    BIGINT NOT NULL,
+    PRIMARY KEY (stats_row, gist)
+);
+ALTER TABLE runs ADD COLUMN version TEXT NOT NULL DEFAULT '';
+ALTER TABLE runs ADD COLUMN stats_row BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE drafts ADD COLUMN stats_row BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE drafts ADD COLUMN verdict TEXT NOT NULL DEFAULT '';         -- empty for an alert or a delivery
+ALTER TABLE drafts ADD COLUMN verdict_note TEXT NOT NULL DEFAULT '';
+ALTER TABLE drafts ADD COLUMN waited BIGINT NOT NULL DEFAULT 0;         -- milliseconds until a person first decided
+ALTER TABLE drafts ADD COLUMN rejected_result TEXT NOT NULL DEFAULT ''; -- its item's, which a redraft overwrites
+ALTER TABLE items ADD COLUMN answered_at BIGINT NOT NULL DEFAULT 0;     -- when it was last done, reminders aside
+
+-- Format 1 knew no versions and kept no edits. What it still holds counts as one version, ''.
+UPDATE items SET answered_at = COALESCE((SELECT ended_at FROM runs WHERE runs.id = items.run AND ended_at > 0),
+    (SELECT MAX(created_at) FROM drafts WHERE drafts.job = items.job AND drafts.item = items.key), 1) WHERE status = 'done';
+UPDATE drafts SET verdict = CASE status WHEN 'held' THEN 'waiting' WHEN 'rejected' THEN 'rejected' WHEN 'expired' THEN 'unreviewed' ELSE 'approved' END
+    WHERE kind IN ('message', 'call');
+INSERT INTO stats (job, version, hour, first_at, last_at, items, input_tokens, output_tokens, usd, unpriced)
+    SELECT job, '', started_at / 3600000000, MIN(started_at), MAX(started_at),
+        SUM(CASE WHEN done = 0 AND status IN ('ok', 'flagged') THEN 1 ELSE done END), SUM(input_tokens), SUM(output_tokens), SUM(usd), SUM(unpriced)
+    FROM runs WHERE ended_at > 0 AND input_tokens > 0 AND cause NOT IN ('chat', 'dry_run') GROUP BY 1, 3;
+UPDATE drafts SET stats_row = stats.seq FROM runs, stats
+    WHERE drafts.verdict <> '' AND runs.id = drafts.run AND runs.cause <> 'chat'
+    AND stats.job = runs.job AND stats.version = '' AND stats.hour = runs.started_at / 3600000000;
+UPDATE stats SET waiting = counted.waiting, approved = counted.approved, rejected = counted.rejected, unreviewed = counted.unreviewed, sent = counted.sent
+    FROM (SELECT stats_row, COUNT(*) FILTER (WHERE verdict = 'waiting') AS waiting, COUNT(*) FILTER (WHERE verdict = 'approved') AS approved,
+        COUNT(*) FILTER (WHERE verdict = 'rejected') AS rejected, COUNT(*) FILTER (WHERE verdict = 'unreviewed') AS unreviewed,
+        COUNT(*) FILTER (WHERE status = 'sent') AS sent FROM drafts WHERE stats_row > 0 GROUP BY stats_row) AS counted
+    WHERE counted.stats_row = stats.seq;
