@@ -29,7 +29,8 @@ func demoCommand(a *app) *cobra.Command {
 		Use:   "demo",
 		Short: "Play one night of two example jobs, with no key",
 		Long: "Run crm-intake and content-repurposing through a real daemon, in a scratch home that is\n" +
-			"left for you to look at. Nothing is sent, and your own home is not changed.",
+			"left for you to look at. With the stand-in model it then shows a redraft, a replay and an undo.\n" +
+			"Nothing is sent, and your own home is not changed.",
 		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, stop := interruptible(cmd.Context())
@@ -134,6 +135,9 @@ func (a *app) printNight(n *demo.Night) {
 		}
 	}
 
+	if n.Morning != nil {
+		a.printMorning(n.Morning)
+	}
 	a.printDemoDrafts(n.Drafts)
 	if n.URL != "" {
 		a.printf("\nOpen %s and sign in with the token %s\nCtrl-C stops it. The night's files stay in %s\n", n.URL, n.Token, n.Home)
@@ -143,6 +147,7 @@ func (a *app) printNight(n *demo.Night) {
 	a.suggest([][]string{
 		{"report", "the morning's summary"},
 		{"outbox review", "approve, edit or reject; here, sending only writes to sent/"},
+		{"replay " + demo.Leads, "old answers beside new ones"},
 		{"show " + shortID(n.Runs[0].ID), "what the agent did with each lead"},
 	})
 	a.printf("For a home of your own: unset NIGHTJAR_HOME; %s init --example %s\n", program(), demo.Leads)
@@ -182,6 +187,24 @@ func (a *app) printDemoRun(n *demo.Night, run jobs.Run) {
 		}
 	}
 	a.printIndented(rows)
+}
+
+func (a *app) printMorning(m *demo.Morning) {
+	a.printf("\nNext morning, the mail to %s was sent back: %q\n", flat(m.Rejected.To), flat(m.Rejected.Reason))
+	sum := m.Replay.Summary
+	rows := [][]string{
+		{"Redraft", fmt.Sprintf("It now asks: %q", lastQuestion(m.Redraft.Message))},
+		{"Replay", fmt.Sprintf("With that reason as a lesson, %d of the night's %d leads get another answer.", sum.Changed, sum.Items)},
+	}
+	for _, file := range m.Undone {
+		rows = append(rows, []string{"Undo", fmt.Sprintf("Then the job %s emptied %s. It was %s, all %d bytes.", demo.Tidy, file.Path, file.Outcome, file.OldSize)})
+	}
+	a.printIndented(rows)
+}
+
+func lastQuestion(text string) string {
+	text = text[:strings.LastIndex(text, "?")+1]
+	return flat(text[strings.LastIndex(text, ". ")+1:])
 }
 
 // printDemoDrafts shows one draft of each channel.

@@ -26,6 +26,7 @@ model: {default: leads/agent}
 providers:
   leads: {script: replies/crm-intake.yaml}
   articles: {script: replies/content-repurposing.yaml}
+  tidy: {script: replies/tidy-up.yaml}
 verifier: {enabled: true, verifier_model: leads/reviewer}
 `
 
@@ -59,7 +60,10 @@ func Prepare(dir, model, userHome string) (err error) {
 			return err
 		}
 	}
-	return nil
+	if model != "" {
+		return nil
+	}
+	return addTidyJob(dir)
 }
 
 // useStandIn sets a job up for the stand-in. The leads' agent gains a terminal, for the gate to guard.
@@ -70,7 +74,9 @@ func useStandIn(dir string, e starter.Example) error {
 		return err
 	}
 	job := string(data) + "\nmodel: articles/agent\n"
+	script := e.Replies()
 	if e.Name == Leads {
+		script = withLesson(script)
 		job = strings.Replace(string(data), "tools: [search_files]", "tools: [search_files, terminal]   # but the demo lends it one", 1)
 	}
 
@@ -78,7 +84,7 @@ func useStandIn(dir string, e starter.Example) error {
 	return errors.Join(
 		os.WriteFile(file, []byte(job), 0o640),
 		os.MkdirAll(replies, 0o750),
-		os.WriteFile(filepath.Join(replies, e.Name+".yaml"), []byte(e.Replies()), 0o640),
+		os.WriteFile(filepath.Join(replies, e.Name+".yaml"), []byte(script), 0o640),
 	)
 }
 

@@ -19,6 +19,7 @@ type Night struct {
 	Items    []jobs.Item  `json:"items"`
 	Drafts   []jobs.Draft `json:"drafts"`
 	Findings []Finding    `json:"findings"`
+	Morning  *Morning     `json:"morning,omitempty"` // only with the stand-in
 	URL      string       `json:"url,omitempty"`
 	Token    string       `json:"token,omitempty"`
 }
@@ -41,20 +42,36 @@ func (n *Night) Play(ctx context.Context, s *scheduler.Scheduler, d *Daemon) err
 	}
 	// One after the other, so that the drafts are listed by job.
 	for _, job := range []string{Leads, Articles} {
-		run, err := s.Jobs().Trigger(job)
+		run, err := runNow(ctx, s, d, job)
 		if err != nil {
-			return err
-		}
-		hasEnded := func() (bool, error) {
-			run, err = s.Runs().Get(run.ID)
-			return run.EndedAt != nil, err
-		}
-		if err := d.Until(ctx, hasEnded); err != nil {
 			return err
 		}
 		n.Runs = append(n.Runs, run)
 	}
-	return n.read(ctx, s)
+	if err := n.read(ctx, s); err != nil {
+		return err
+	}
+
+	// The morning's script counts on the stand-in's mistakes.
+	if n.Model != "" || n.Runs[0].Status != jobs.OK {
+		return nil
+	}
+	return n.playMorning(ctx, s, d)
+}
+
+// runNow has the daemon run a job, and waits for its end.
+func runNow(ctx context.Context, s *scheduler.Scheduler, d *Daemon, job string) (jobs.Run, error) {
+	run, err := s.Jobs().Trigger(job)
+	if err != nil {
+		return run, err
+	}
+
+	err = d.Until(ctx, func() (bool, error) {
+		now, err := s.Runs().Get(run.ID)
+		run = now
+		return run.EndedAt != nil, err
+	})
+	return run, err
 }
 
 func (n *Night) read(ctx context.Context, s *scheduler.Scheduler) (err error) {
