@@ -21,7 +21,7 @@ type Case struct {
 	ID string `json:"id"`
 	// Label is "sound" or "flawed".
 	Label string `json:"label"`
-	// Flaw says what is wrong, for people. No reviewer sees it.
+	// Flaw says what is wrong, for people. No verifier sees it.
 	Flaw  string `json:"flaw,omitempty"`
 	Task  string `json:"task"`
 	Turns []Turn `json:"turns"`
@@ -80,7 +80,7 @@ type Score struct {
 // Eval reviews every turn of every case with cfg's verifiers, and scores the
 // same answers four ways: the rows without agreement use the first review of
 // each turn, and count only its cost. Where the settings ask for no agreement,
-// two of three is measured. Gates, tools and the cap on reviews are off.
+// two of three is measured. Triage, pre-call reviews, tools and the cap on reviews are off.
 // Progress may be nil. With an error, the scores cover the cases that ended.
 func Eval(ctx context.Context, cfg Config, cases []Case, progress func(done, total int)) ([]Score, error) {
 	cfg.fillDefaults()
@@ -110,7 +110,7 @@ func Eval(ctx context.Context, cfg Config, cases []Case, progress func(done, tot
 					return scores, err
 				}
 
-				// A wrong key or model would otherwise be scored as a reviewer that sees nothing.
+				// A wrong key or model would otherwise be scored as a verifier that sees nothing.
 				if done == 0 && !slices.ContainsFunc(answers, func(a answer) bool { return a.Error == "" || a.Empty }) {
 					return scores, errors.New("verifier " + r.name + ": " + answers[0].Error)
 				}

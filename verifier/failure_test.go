@@ -32,7 +32,7 @@ func TestGateLeavesRoomToThink(t *testing.T) {
 		if req.MaxTokens > 0 && req.MaxTokens < thinking {
 			return ""
 		}
-		if req.isGate() {
+		if req.isTriage() {
 			return "routine"
 		}
 		return allClear

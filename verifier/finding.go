@@ -53,11 +53,11 @@ type Finding struct {
 	Empty bool   `json:"empty,omitempty"`
 }
 
-// GateDecision is one line of logs/gate.JOB.jsonl.
+// GateDecision is what triage or a pre-call review decided: one line of logs/gate.JOB.jsonl.
 type GateDecision struct {
-	// Gate is "engagement" or "phase".
+	// Gate is "engagement" for triage, and "phase" for a pre-call review.
 	Gate string `json:"gate"`
-	// Decision is skip, routine or deep; for the phase gate, allow or veto.
+	// Decision is skip, routine or deep; for a pre-call review, allow or veto.
 	Decision string `json:"decision"`
 	Reason   string `json:"reason,omitempty"`
 	Turn     int    `json:"turn"`
@@ -66,7 +66,7 @@ type GateDecision struct {
 	Trigger string `json:"trigger,omitempty"`
 	Model   string `json:"model,omitempty"`
 	Excerpt string `json:"excerpt,omitempty"`
-	// Usage is the engagement gate's. A phase check's is on its Finding.
+	// Usage is that of triage. A pre-call review's is on its Finding.
 	Usage llm.Usage `json:"usage,omitzero"`
 	Error string    `json:"error,omitempty"`
 }

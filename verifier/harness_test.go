@@ -24,7 +24,7 @@ type request struct {
 
 func (r request) system() string { return r.Messages[0].Content }
 func (r request) user() string   { return r.Messages[1].Content }
-func (r request) isGate() bool   { return r.system() == gatePrompt }
+func (r request) isTriage() bool { return r.system() == triagePrompt }
 
 // Answers that the loopback reviewer turns into something other than text.
 const (

@@ -33,7 +33,7 @@ type blocker struct {
 type work struct {
 	turn    int
 	subject subject
-	// tier asks the engagement gate, once for all verifiers.
+	// tier runs triage, once for all verifiers.
 	tier func() string
 }
 
@@ -67,7 +67,7 @@ func (s *Session) reviewNext(l *lane) {
 	w := l.queue[0]
 	spent := s.spent()
 
-	// Only a real review can end a blocker or a failure, so the gate may not skip it.
+	// Only a real review can end a blocker or a failure, so triage may not skip it.
 	mustReview := len(l.open) > 0 || l.failure != ""
 	s.mu.Unlock()
 

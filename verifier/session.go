@@ -15,7 +15,7 @@ const (
 	// maxQueue bounds a verifier's backlog. Further turns join the last review.
 	maxQueue = 8
 	// endingWait covers a full queue of reviews that each run out of time.
-	endingWait = (maxQueue + 1) * (reviewTimeout + gateTimeout)
+	endingWait = (maxQueue + 1) * (reviewTimeout + quickTimeout)
 	// maxSteers is how often in a row blockers keep an agent going, since a verifier may never be satisfied.
 	maxSteers = 3
 	// maxPending bounds the findings that wait for the agent's next turn.
@@ -43,7 +43,7 @@ type Config struct {
 	CallsTools func(model string) bool
 	// Redact masks secrets in all that is sent, logged or delivered.
 	Redact func(string) string
-	// OnFinding gets every review, and OnGate every decision of either gate.
+	// OnFinding gets every review, and OnGate every decision of triage or a pre-call review.
 	OnFinding func(Finding)
 	OnGate    func(GateDecision)
 	// OnReview is told when a verifier starts on a turn.
@@ -88,7 +88,7 @@ type Session struct {
 	told     []string // what the agent was last told, to leave out of reviews
 	turn     int      // the last one observed
 	attempts int      // of reviews, against max_reviews_per_session
-	checks   int      // phase-gate checks in this turn
+	checks   int      // pre-call reviews in this turn
 	steers   int      // since the agent last stopped
 	// steeredAt is the turn after which the agent was last kept going.
 	steeredAt int
@@ -297,7 +297,7 @@ func (s *Session) Outcome() Outcome {
 		case l.capped:
 			gap = "max_reviews_per_session was reached before the last turn"
 		case l.used && !l.succeeded:
-			gap = "the engagement gate skipped every turn"
+			gap = "triage skipped every turn"
 		}
 	}
 

@@ -1,6 +1,6 @@
 // Package verifier is the second opinion on an agent's work. A Session sends
 // each turn to reviewing models, drops what they cannot quote, and steers the
-// conversation on a blocker. Begin and Run.End load the reviewers' briefs and
+// conversation on a blocker. Begin and Run.End load the verifiers' briefs and
 // keep an agent from writing them. The rules need no model at all.
 package verifier
 
@@ -28,11 +28,11 @@ type Settings struct {
 	MaxReviews      int      `yaml:"max_reviews_per_session" min:"0" doc:"Cap on review attempts in a conversation, failures and retries included; 0 means none."`
 	MaxTokens       int      `yaml:"advisor_max_tokens" min:"0" doc:"Output cap for a review, raised to 1024 if lower; 0 means the provider's."`
 	RoutineTokens   int      `yaml:"advisor_routine_tokens" min:"0" doc:"Output cap for a review tiered routine, raised to 1024 if lower."`
-	NudgeFirstTurns int      `yaml:"nudge_first_turns" min:"0" doc:"Remind the agent of its reviewer in this many first turns."`
+	NudgeFirstTurns int      `yaml:"nudge_first_turns" min:"0" doc:"Remind the agent of its verifier in this many first turns."`
 	SyncBacklog     string   `yaml:"sync_backlog" enum:"off,1,2,3,4,5" doc:"The agent waits, 30 s at most, when reviews are this many turns behind."`
-	GateEnabled     bool     `yaml:"gate_enabled" doc:"A cheap call picks skip, routine or deep for each turn."`
-	PhaseGate       bool     `yaml:"phase_gate_enabled" doc:"Review a high-risk call before it runs, and veto it on a blocker."`
-	PhaseMaxPerTurn int      `yaml:"phase_max_per_turn" min:"0" doc:"Cap on phase-gate checks in one turn."`
+	GateEnabled     bool     `yaml:"gate_enabled" doc:"Triage: a cheap call picks skip, routine or deep for each turn."`
+	PhaseGate       bool     `yaml:"phase_gate_enabled" doc:"The pre-call review: check a high-risk call before it runs, and veto it on a blocker."`
+	PhaseMaxPerTurn int      `yaml:"phase_max_per_turn" min:"0" doc:"Cap on pre-call reviews in one turn."`
 	AgreementOf     int      `yaml:"agreement_reviews" min:"1" max:"16" doc:"Review each turn this many times at once."`
 	AgreementMin    int      `yaml:"agreement_min" min:"1" max:"16" doc:"Deliver only what this many of those reviews raise."`
 	AdvisorTools    bool     `yaml:"advisor_tools" doc:"Let verifiers use the tools that they are granted."`

@@ -166,7 +166,7 @@ func TestGateEnabled(t *testing.T) {
 	}
 	r := newRig(t, "gate_enabled: true", inOrder("deep", wrongTotal, allClear))
 	equal(t, "steers", r.finish("The total is 5."), 1)
-	equal(t, "gate asked with a blocker open", r.sent()[2].isGate(), false)
+	equal(t, "gate asked with a blocker open", r.sent()[2].isTriage(), false)
 	equal(t, "verified", r.Outcome().Verified, true)
 }
 
@@ -190,7 +190,7 @@ func TestPhaseGateEnabled(t *testing.T) {
 	r = newRig(t, "phase_gate_enabled: true", objection)
 	pad := strings.Repeat("echo hi; ", 5000)
 	has(t, r.PhaseGate(t.Context(), shell(pad+"sqlite3 a.db 'drop table leads';"+pad)), "vetoed")
-	equal(t, "bounded", len(r.sent()[0].user()) < phaseChars+100, true)
+	equal(t, "bounded", len(r.sent()[0].user()) < preCallChars+100, true)
 
 	for _, answer := range []string{refuse, "", allClear, say(Blocker, "No.  Bad idea.", "never said"), say(Caution, "Back up first.", "drop table")} {
 		r = newRig(t, "phase_gate_enabled: true", inOrder(answer))

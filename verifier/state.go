@@ -111,7 +111,7 @@ func (st *state) watch(paths []string) {
 	}
 }
 
-// trusted returns the version of a file that reviewers may see.
+// trusted returns the version of a file that verifiers may see.
 func (st *state) trusted(path string) version {
 	if a, ok := st.Aside[path]; ok {
 		return a.Trusted

@@ -28,14 +28,14 @@ type Summary struct {
 	EmptyResponses int       `json:"empty_responses"`
 	LastError      string    `json:"last_error"`
 	LastErrorAt    time.Time `json:"last_error_at,omitzero"`
-	// Usage of the default verifier includes the engagement gate's.
+	// Usage of the default verifier includes that of triage.
 	Usage llm.Usage `json:"usage"`
 }
 
 // Tally folds log lines into summaries. Its zero value is ready.
 type Tally struct{ rows map[[2]string]*Summary }
 
-// Add takes a line of a finding log or a gate log. It returns false, and
+// Add takes a line of a finding log or of gate.JOB.jsonl. It returns false, and
 // counts nothing, for any other line.
 func (t *Tally) Add(line []byte) bool {
 	var l struct {

@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// An agent must not brief its own reviewer. So each run records the briefs within
+// An agent must not brief its own verifier. So each run records the briefs within
 // its agent's reach before it starts, and whatever differs afterwards is set
 // aside: the earlier version stays in use until the operator accepts the new.
 // That snapshot is a locked file, so a killed run is settled by whoever comes next.
@@ -21,7 +21,7 @@ type Place struct {
 	// sandbox, and none for a job with no agent.
 	Writable []string
 	// Workdirs lists the workdirs of other jobs. Those inside Writable are
-	// watched too, so that one job cannot brief another's reviewer.
+	// watched too, so that one job cannot brief another's verifier.
 	Workdirs []string
 	// Store holds the record of trusted briefs. If it is nil, the home's verifier/ does.
 	Store Store
@@ -51,7 +51,7 @@ type SetAside struct {
 func (a SetAside) finding() Finding {
 	return ruleFinding("brief_set_aside", Caution, 0,
 		fmt.Sprintf("%s %s during a run of %s, where its agent can write, and is set aside; read it, then run `nightjar verify accept %s`", a.Path, a.Change, a.Job, a.Job),
-		a.Path, "An agent must not brief its own reviewer.")
+		a.Path, "An agent must not brief its own verifier.")
 }
 
 // Findings returns the roster's warnings and faults as `rules` findings.

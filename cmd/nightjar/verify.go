@@ -180,7 +180,7 @@ func verifyAcceptCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-// sumReviews adds up the findings and the gates' decisions that a query picks.
+// sumReviews adds up the findings, triage and pre-call reviews that a query picks.
 func (a *app) sumReviews(ctx context.Context, s *scheduler.Scheduler, q logs.Query) ([]verifier.Summary, error) {
 	var tally verifier.Tally
 	add := func(line logs.Line) error {

@@ -59,7 +59,7 @@ func (c *Conversation) call(ctx context.Context, s *speaker, call llm.ToolCall) 
 	return r
 }
 
-// guarded is the one path of every tool call: hooks, the gate, the phase gate,
+// guarded is the one path of every tool call: hooks, the gate, the pre-call review,
 // the tool, and hooks again.
 func (c *Conversation) guarded(ctx context.Context, s *speaker, toolCall llm.ToolCall) callResult {
 	began := time.Now()

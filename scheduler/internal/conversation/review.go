@@ -37,7 +37,11 @@ func (c *Conversation) verifierConfig() verifier.Config {
 		OnFinding: c.found,
 		OnGate: func(d verifier.GateDecision) {
 			c.Set.GateDecision(c.at, d)
-			c.record(c.at, "review", d.Gate+" gate: "+d.Decision, d)
+			step := "triage"
+			if d.Gate == "phase" {
+				step = "pre-call review"
+			}
+			c.record(c.at, "review", step+": "+d.Decision, d)
 		},
 		OnReview: func(name string, turn int) {
 			c.record(c.at, "review", name+" is reviewing", fields{"verifier": name, "turn": turn})

@@ -176,7 +176,7 @@ func (j *Journal) Finding(at Ref, f verifier.Finding) jobs.Step {
 	return j.NewStep(at, "finding", f.Finding, record)
 }
 
-// GateDecision logs what one of the verifier's gates decided.
+// GateDecision logs what the verifier's triage or pre-call review decided.
 func (j *Journal) GateDecision(at Ref, d verifier.GateDecision) {
 	j.Logs.Write("gate."+at.Job+".jsonl", struct {
 		jsonRef
