@@ -119,7 +119,7 @@ func TestASubAgentIsReviewedToo(t *testing.T) {
 	equal(t, "the draft", fmt.Sprint(h.Drafts()[0].Status, " ", h.Drafts()[0].Finding), "held "+objection)
 }
 
-func TestBothGates(t *testing.T) {
+func TestTriageAndThePreCallReview(t *testing.T) {
 	model := rig.NewModel(t, judged(rig.Script(shell(risky), rig.Say("Done.")), func(r rig.Request) rig.Reply {
 		if strings.Contains(r.Messages[0].Content, "engagement gate") {
 			return rig.Say("skip")
