@@ -27,7 +27,10 @@ func TestPagingYieldsEachRecordOnce(t *testing.T) {
 		}
 
 		count := 0
-		for record := range paged(test.limit, fetch) {
+		for record, err := range paged(test.limit, fetch) {
+			if err != nil {
+				t.Fatal(err)
+			}
 			count++
 			if record != count {
 				t.Fatalf("%+v: record %d came in place %d", test, record, count)

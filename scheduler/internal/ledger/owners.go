@@ -222,7 +222,7 @@ func awaitRemoval(ctx context.Context, watcher *fsnotify.Watcher) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-watcher.Errors: // events were lost
+		case <-watcher.Errors: //nolint:errcheck // events were lost
 			return
 		case event := <-watcher.Events:
 			if event.Has(fsnotify.Remove) || event.Has(fsnotify.Rename) {

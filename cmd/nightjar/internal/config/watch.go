@@ -58,7 +58,7 @@ func (w *EnvWatcher) run() {
 				paused = time.After(editPause)
 			}
 
-		case <-w.watcher.Errors: // events were lost, and one may have been ours
+		case <-w.watcher.Errors: //nolint:errcheck // events were lost, and one may have been ours
 			paused = time.After(editPause)
 		case <-paused:
 			_ = w.aim() // it fails when the home is gone, and .env with it

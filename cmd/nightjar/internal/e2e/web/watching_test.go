@@ -118,3 +118,35 @@ func TestFindingsPastTheFirstStepsAreShown(t *testing.T) {
 	b.counts(".verifier .finding", leads)
 	equal(t, "the transcript has more steps", b.holds(control("main", "Show more")), true)
 }
+
+func TestARunsFilesArePutBack(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, rig.Script(rig.Use("terminal", rig.Args{"command": "echo after > notes.txt"}), rig.Say("Done.")),
+		"jobs/tidy.yaml", "prompt: Tidy up.\n", "work/tidy/notes.txt", "before\n")
+	run := s.finish(t, "tidy")
+	b := newBrowser(t)
+	b.open(s, token, "#/runs/"+run.ID)
+
+	b.sees("main", "1 file changed")
+	b.press(".item", "notes.txt changed")
+	b.sees(".patch", "+after")
+	b.press(".item", "Put back")
+	b.press("dialog", "Put back")
+	b.sees(".item", "put back")
+	equal(t, "the file", s.Read("work/tidy/notes.txt"), "before\n")
+}
+
+func TestAPageOpenedDuringARestartRecovers(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, qualify)
+	b := newBrowser(t)
+	b.open(s, token, "#/jobs")
+
+	s.daemon.Kill()
+	b.holds("location.hash = '#/night'")
+	b.sees("main", "The daemon does not answer")
+	s.Daemon("--listen", strings.TrimPrefix(s.url, "http://"))
+	b.sees("main", "Nothing needs you")
+	s.Write("jobs/leads.yaml", "promt: x\n")
+	b.sees("main", "1 thing needs you")
+}
