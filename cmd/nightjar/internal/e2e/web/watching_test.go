@@ -150,3 +150,27 @@ func TestAPageOpenedDuringARestartRecovers(t *testing.T) {
 	s.Write("jobs/leads.yaml", "promt: x\n")
 	b.sees("main", "1 thing needs you")
 }
+
+func TestARejectionTeachesAndSuppresses(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, qualify)
+	b, drafts := draftsOnPage(t, s)
+	s.api(200, "POST", "outbox/"+drafts[0].ID+"/approve", "")
+	d := drafts[1]
+
+	b.press(onPage(d), "Reject")
+	b.replaceText("textarea[name=reason]", "Never name the firm")
+	b.press("dialog", "Keep the reason as a lesson for leads")
+	b.press("dialog", "Never write to "+d.To+" again")
+	b.press("dialog", "Reject")
+
+	b.visit("#/jobs/leads") // the decision still goes through
+	b.sees("main", "50% as written, 50% rejected")
+	b.press("main", "Remove")
+	b.sees("dialog", "Never name the firm")
+	b.press("dialog", "Remove")
+	b.until("!document.body.innerText.includes('Lessons in its prompt')")
+
+	b.visit("#/sending")
+	b.sees("main", d.To)
+}

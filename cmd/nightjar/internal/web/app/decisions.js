@@ -151,6 +151,7 @@ export class Decisions {
     const shown = drafts.flatMap(({ id }) => this.store.drafts.get(id) ?? []);
     const isOneItem = shown.length === drafts.length && shown.every(draft => draft.item && draft.item === shown[0].item);
     const address = isOneItem && isOperator() && shown.find(draft => draft.to.includes('@') && !draft.to.includes(','))?.to;
+    const canRemember = isOperator() && shown.length === drafts.length && shown.every(draft => draft.job && draft.job === shown[0].job);
     const extras = { remember: false, suppress: false };
     const reason = () => typed(reasonName(drafts))?.trim() ?? '';
 
@@ -160,6 +161,7 @@ export class Decisions {
       title: `Reject ${nameOf(drafts)}?`,
       body: () => [
         field('Why? For a redraft, the model reads this.', h('textarea', { name: 'reason', rows: 3, ...keptField(reasonName(drafts)) })),
+        canRemember && extra('remember', `Keep the reason as a lesson for ${shown[0].job}`),
         address && extra('suppress', `Never write to ${address} again`),
       ],
       choices: () => {
@@ -169,7 +171,7 @@ export class Decisions {
     });
     if (!choice) return;
 
-    const options = { reason: reason(), redraft: choice === 'Redraft' };
+    const options = { reason: reason(), redraft: choice === 'Redraft', remember: extras.remember };
     const forgetReason = () => keepTyped(reasonName(drafts), '');
     const canBeHeldAgain = !options.redraft && !extras.remember && !extras.suppress && shown.every(draft => draft.status === 'held');
     if (canBeHeldAgain) {
