@@ -64,6 +64,7 @@ func TestAnswersMatchTheDocument(t *testing.T) {
 	}
 	closed(document.Components.Schemas)
 	s.api(200, "POST", "suppressions", `{"address": "example.org"}`)
+	s.ask("POST", "/api/v1/jobs/leads/lessons", `{"text": "Be brief."}`, "Authorization", "Bearer "+token)
 	filled, checked := strings.NewReplacer("/api/v1/", "", "items/history", "items/history?key=ada@example.com", "runs/{id}", "runs/"+run.ID, "{id}", s.Drafts()[0].ID, "{name}", "leads"), 0
 	for path, item := range document.Paths {
 		root := item.Get.Responses["200"].Content["application/json"].Schema
@@ -86,7 +87,7 @@ func TestAnswersMatchTheDocument(t *testing.T) {
 		}
 		checked++
 	}
-	equal(t, "routes checked", checked, 20)
+	equal(t, "routes checked", checked, 22)
 }
 
 func TestListsComeInPages(t *testing.T) {
