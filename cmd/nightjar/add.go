@@ -182,5 +182,5 @@ func (a *app) printJobSummary(info scheduler.JobInfo) {
 	a.printField("Tools", cmp.Or(strings.Join(job.Tools, ", "), "none"))
 	a.printField("Workdir", job.Workdir)
 	a.printField("Output", output)
-	a.hint("Try it now with: nightjar run %s", info.Name)
+	a.hint("Run it now with: nightjar run %s (add --dry-run to change and deliver nothing)", info.Name)
 }

@@ -185,6 +185,9 @@ func (a *app) finishDecision(ctx context.Context, s *scheduler.Scheduler, decisi
 		if d.Status == jobs.DraftApproved {
 			waiting++
 		}
+		if d.Status == jobs.DraftFailed && len(decision.Drafts) == 1 {
+			a.hint("It did not arrive. Mend the cause, and send it again with: nightjar outbox retry %s", shortID(d.ID))
+		}
 		if sendErr == nil && (d.Status == jobs.DraftFailed || d.Status == jobs.DraftUnknown) {
 			sendErr = errSilent
 		}

@@ -71,6 +71,16 @@ func TestADraftWaitsForItsTimeAndItsChannel(t *testing.T) {
 	fails(h, 1, "outbox|arrived|"+first, "only an unknown one")
 }
 
+func TestAFailedSendSaysHowToRetry(t *testing.T) {
+	t.Parallel()
+	h := leadsHome(t, 1, hello)
+	h.Write("sent.jsonl/in-the-way", "")
+	h.Must("run", "leads")
+
+	id := h.Drafts()[0].ID
+	fails(h, 1, "outbox|approve|"+id, "nightjar outbox retry "+id[:8])
+}
+
 func TestTheSuppressionList(t *testing.T) {
 	t.Parallel()
 	h := leadsHome(t, 2, hello)
