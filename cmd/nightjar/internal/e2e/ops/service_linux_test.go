@@ -140,6 +140,8 @@ func TestDeb(t *testing.T) {
 		"usr/share/bash-completion/completions/nightjar":    "__start_nightjar",
 		"usr/share/zsh/vendor-completions/_nightjar":        "#compdef nightjar",
 		"usr/share/fish/vendor_completions.d/nightjar.fish": "complete -c nightjar",
+		"usr/share/doc/nightjar/README.md":                  "concepts.md",
+		"usr/share/doc/nightjar/schemas/job.json":           "A Nightjar job",
 	} {
 		text, err := os.ReadFile(filepath.Join(dir, file))
 		must(t, err)
@@ -149,4 +151,9 @@ func TestDeb(t *testing.T) {
 	run := h.Command("run", "hello")
 	run.Path = filepath.Join(dir, "usr/bin/nightjar")
 	rig.Contains(t, output(t, run), "unpacked")
+
+	h.Env = append(h.Env, "TMPDIR="+t.TempDir())
+	demo := h.Command("demo")
+	demo.Path = run.Path
+	rig.Contains(t, output(t, demo), "held for your approval")
 }
