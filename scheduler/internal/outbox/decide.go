@@ -86,6 +86,10 @@ func (o Outbox) checkDecision(decision *Decision) error {
 	if !slices.Contains([]Action{Approve, Reject, Retry, Edit, Hold, Arrived}, decision.Action) {
 		return Errorf(ErrInvalid, "%q is no decision; use approve, reject, retry, edit, hold or arrived", decision.Action)
 	}
+	if decision.By == system { // a service's account has this name, and commands run as the home's owner
+		decision.By = "operator"
+	}
+
 	note, err := cleanNote(decision.Note)
 	decision.Note = note
 	if err != nil || decision.Action != Edit {
@@ -147,7 +151,7 @@ func (o Outbox) decideOne(tx *ledger.Tx, decision Decision, shown jobs.Draft) (l
 		}
 	case Hold:
 		withdrawRedraft(tx, d)
-		d.Reason = decision.Note
+		d.Reason = joinReasons(heldReason(&tx.Reader, d), decision.Note)
 		o.renew(tx, &d)
 	case Edit:
 		c.before = &jobs.DraftContent{To: d.To, Subject: d.Subject, Message: d.Message, Data: d.Data}
@@ -180,6 +184,22 @@ func (o Outbox) refusal(r *ledger.Reader, action Action, d ledger.Draft, shown j
 		return Errorf(ErrConflict, "draft %s cannot be held: %s; first use nightjar suppress remove", d.ID, o.suppressedReason(r, d))
 	}
 	return nil
+}
+
+// heldReason is what Nightjar has had against a draft since its last edit. A decision
+// clears the draft's own reason, so this comes from its history.
+func heldReason(r *ledger.Reader, d ledger.Draft) string {
+	reason := ""
+	for _, event := range r.DraftHistories([]string{d.ID})[d.ID] {
+		action := Action(event.Action)
+		switch {
+		case action == Edit:
+			reason = ""
+		case action == create, action == warn, action == Hold && event.By == system:
+			reason = joinReasons(reason, event.Note)
+		}
+	}
+	return reason
 }
 
 // renew readies a draft to be held for a new decision.

@@ -67,7 +67,7 @@ func MayHaveLeft(d ledger.Draft) bool {
 func (o Outbox) postAnswers(tx *ledger.Tx, done Done) {
 	var waiting []ledger.Draft
 	if done.Item.Attempt > 1 || done.Item.Contact != "" {
-		waiting = related(&tx.Reader, done.Item, jobs.DraftHeld, jobs.DraftApproved, jobs.DraftRejected)
+		waiting = related(&tx.Reader, done.Item, jobs.DraftHeld, jobs.DraftApproved, jobs.DraftFailed, jobs.DraftRejected)
 	}
 	var sentBack []string
 	if done.Item.Redo != nil {

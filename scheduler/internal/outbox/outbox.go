@@ -61,7 +61,7 @@ type transition struct {
 func states(all ...jobs.DraftStatus) []jobs.DraftStatus { return all }
 
 var transitions = map[Action]transition{
-	create:  {states(jobs.DraftHeld, jobs.DraftApproved, jobs.DraftRejected), "", "draft"},
+	create:  {states(jobs.DraftHeld, jobs.DraftApproved), "", "draft"},
 	Approve: {states(jobs.DraftHeld), jobs.DraftApproved, "draft_approve"},
 	Reject:  {states(jobs.DraftHeld, jobs.DraftApproved, jobs.DraftFailed, jobs.DraftUnknown), jobs.DraftRejected, "draft_reject"},
 	Retry:   {states(jobs.DraftFailed, jobs.DraftUnknown), jobs.DraftApproved, "draft_retry"},

@@ -42,11 +42,7 @@ func (o Outbox) post(tx *ledger.Tx, at journal.Ref, p Proposal, facts ledger.Fac
 	d.ExpiresAt = tx.Now.Add(o.set.DraftExpiry)
 
 	d.Status = jobs.DraftHeld
-	suppressed := o.suppressedReason(&tx.Reader, d)
 	switch {
-	case suppressed != "":
-		d.Status = jobs.DraftRejected
-		d.Reason = suppressed
 	case o.needsApproval(p):
 	case d.Kind == jobs.KindMessage && tx.State(stateRestored) != "":
 		d.Reason = restoredReason
@@ -57,6 +53,7 @@ func (o Outbox) post(tx *ledger.Tx, at journal.Ref, p Proposal, facts ledger.Fac
 
 	tx.AddDraft(d)
 	o.apply(tx, &d, change{action: create, note: d.Reason})
+	o.rejectIfSuppressed(tx, &d)
 	return d
 }
 

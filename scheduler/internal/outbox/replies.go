@@ -74,7 +74,7 @@ func (o Outbox) NewInput(tx *ledger.Tx, it ledger.Item) {
 	if it.Automatic {
 		return
 	}
-	drafts := related(&tx.Reader, it, jobs.DraftHeld, jobs.DraftApproved, jobs.DraftSent)
+	drafts := related(&tx.Reader, it, jobs.DraftHeld, jobs.DraftApproved, jobs.DraftFailed, jobs.DraftSent)
 	if answered, found := Answered(&tx.Reader, it.Job, it.Input); found && it.Contact == "" {
 		drafts = append(drafts, tx.Drafts(ledger.DraftQuery{Job: it.Job, Item: answered.Item})...)
 	}

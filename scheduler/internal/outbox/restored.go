@@ -80,14 +80,10 @@ func (o Outbox) holdIfRestored(tx *ledger.Tx) {
 	}
 
 	for _, d := range tx.Drafts(ledger.DraftQuery{Status: states(jobs.DraftHeld, jobs.DraftApproved, jobs.DraftSending, jobs.DraftFailed)}) {
-		switch d.Status {
-		case jobs.DraftSending:
+		if d.Status == jobs.DraftSending {
 			d.Doubtful = true
 			o.applyBecause(tx, &d, endUnknown, restoredReason)
-		case jobs.DraftFailed:
-			d.Reason = joinReasons(d.Reason, restoredReason)
-			o.apply(tx, &d, change{action: warn, note: restoredReason})
-		default:
+		} else {
 			o.holdBack(tx, &d, restoredReason)
 		}
 	}

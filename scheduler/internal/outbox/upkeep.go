@@ -47,11 +47,11 @@ func (o Outbox) Recover(tx *ledger.Tx, dead []string) []jobs.Draft {
 	return unknown
 }
 
-// holdBack takes an approval back, or gives a held draft one more reason. A draft that
-// may have arrived becomes unknown, since a held one would pass for never sent.
+// holdBack takes an approval back, or gives a held or failed draft one more reason. A draft
+// that may have arrived becomes unknown, since a held one would pass for never sent.
 func (o Outbox) holdBack(tx *ledger.Tx, d *ledger.Draft, reason string) {
 	switch {
-	case d.Status == jobs.DraftHeld:
+	case d.Status == jobs.DraftHeld || d.Status == jobs.DraftFailed:
 		if joined := joinReasons(d.Reason, reason); joined != d.Reason {
 			d.Reason = joined
 			o.apply(tx, d, change{action: warn, note: reason})
@@ -60,6 +60,7 @@ func (o Outbox) holdBack(tx *ledger.Tx, d *ledger.Draft, reason string) {
 		o.applyBecause(tx, d, endUnknown, "an earlier try may have arrived, and "+reason)
 	case d.Status == jobs.DraftApproved:
 		o.renew(tx, d)
-		o.applyBecause(tx, d, Hold, reason)
+		d.Reason = joinReasons(heldReason(&tx.Reader, *d), reason)
+		o.apply(tx, d, change{action: Hold, note: reason})
 	}
 }
