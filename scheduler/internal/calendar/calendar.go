@@ -85,7 +85,7 @@ func (c Calendar) Slot(after, now time.Time) time.Time {
 		opens := c.Open(leaves)
 
 		switch {
-		case slot.Before(now) && now.Sub(slot) > c.grace(slot), !c.Open(slot).Equal(slot) && slot.Before(now):
+		case c.lost(slot, now):
 			slot = c.slots.Next(slot)
 		case opens.Equal(leaves):
 			return slot
@@ -95,6 +95,15 @@ func (c Calendar) Slot(after, now time.Time) time.Time {
 		}
 	}
 	return time.Time{}
+}
+
+// lost reports whether a slot has passed and cannot be made up for: it is too long
+// ago, or it fell outside the window.
+func (c Calendar) lost(slot, now time.Time) bool {
+	if !slot.Before(now) {
+		return false
+	}
+	return now.Sub(slot) > c.grace(slot) || !c.Open(slot).Equal(slot)
 }
 
 func (c Calendar) grace(slot time.Time) time.Duration {

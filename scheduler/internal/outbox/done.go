@@ -75,14 +75,17 @@ func (o Outbox) postAnswers(tx *ledger.Tx, done Done) {
 	}
 
 	for _, p := range done.Drafts {
-		var older []ledger.Draft
-		waiting = slices.DeleteFunc(waiting, func(d ledger.Draft) bool {
-			replaced := o.takesPlaceOf(done.Item, p, d) && (d.Status != jobs.DraftRejected || slices.Contains(sentBack, d.ID))
-			if replaced {
+		var older, standing []ledger.Draft
+		for _, d := range waiting {
+			// A rejection is final, unless it asked for a redraft.
+			open := d.Status != jobs.DraftRejected || slices.Contains(sentBack, d.ID)
+			if open && o.takesPlaceOf(done.Item, p, d) {
 				older = append(older, d)
+			} else {
+				standing = append(standing, d)
 			}
-			return replaced
-		})
+		}
+		waiting = standing
 
 		if len(older) > 0 {
 			p.Replaces = older[len(older)-1].ID
