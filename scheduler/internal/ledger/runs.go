@@ -244,6 +244,7 @@ type Ending struct {
 	Verified bool
 	Began    time.Time // when a worker took it up, if later than its claim
 	Ended    time.Time // now, if zero
+	Version  string    // if SetVersion has not recorded one
 }
 
 // End ends a run. It returns false if the run was taken from its caller.
@@ -257,8 +258,8 @@ func (tx *Tx) End(run Run, e Ending) (Run, bool) {
 	if e.Began.IsZero() {
 		e.Began = e.Ended
 	}
-	ended, ok := tx.change(run, "status = ?, reason = ?, output = ?, verified = ?, started_at = ?, ended_at = ?, owner = '', stage = ''",
-		string(e.Status), e.Reason, e.Output, e.Verified, e.Began, e.Ended)
+	ended, ok := tx.change(run, "status = ?, reason = ?, output = ?, verified = ?, started_at = ?, ended_at = ?, owner = '', stage = '', "+
+		"version = COALESCE(NULLIF(version, ''), ?)", string(e.Status), e.Reason, e.Output, e.Verified, e.Began, e.Ended, e.Version)
 	tx.countRun(ended)
 	if ok && (run.Stage == StageItems || run.Stage == StageClosing) {
 		tx.exec("UPDATE items SET owner = '', due = 1 WHERE run = ? AND owner <> ''", run.ID)

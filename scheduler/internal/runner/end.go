@@ -92,6 +92,9 @@ func conclude(tx *ledger.Tx, set *services.Set, all *catalog.Catalog, run ledger
 	post(tx, set, at, e.drafts)
 
 	recorded := e
+	if job != nil && job.NoAgent && run.StartedAt != nil {
+		recorded.Version = conversation.Setup{Job: job}.Version()
+	}
 	if job != nil && !job.NoAgent {
 		meter := conversation.Setup{Set: set, Job: job, Run: run.ID}.Meter()
 		if passed := meter.Passed(&tx.Reader); passed != "" {

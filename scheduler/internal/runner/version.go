@@ -9,10 +9,6 @@ import (
 func (w *work) readSetup(s conversation.Setup) (conversation.Setup, error) {
 	s.Set = w.set
 	s.Job = w.job
-	if w.job.NoAgent {
-		return s, nil
-	}
-
 	return ledger.Read(w.set.Ledger, func(r *ledger.Reader) conversation.Setup {
 		started := w.began
 		if w.run.StartedAt != nil {
@@ -25,14 +21,18 @@ func (w *work) readSetup(s conversation.Setup) (conversation.Setup, error) {
 }
 
 // recordVersion notes which version of its job a run is of. Call it before the run makes a draft.
+// A script's version is recorded with its ending instead, which saves each run of a burst a write.
 func (w *work) recordVersion() error {
+	if w.job.NoAgent {
+		return nil
+	}
 	setup, err := w.readSetup(conversation.Setup{})
 	if err != nil {
 		return err
 	}
 
 	version := setup.Version()
-	counted := !w.job.NoAgent && w.run.Stage != ledger.StageAside
+	counted := w.run.Stage != ledger.StageAside
 	w.set.Ledger.QueueRetrying(func(tx *ledger.Tx) error {
 		tx.SetVersion(w.run, version, counted)
 		return nil

@@ -64,4 +64,7 @@ func TestOnlyWhatDecidesAnswersMakesANewVersion(t *testing.T) {
 		seen[versionOf(plain+"skills: [tone]\n")] = true
 	}
 	equal(t, "versions, with another model, other tools, a skill and its edit", len(seen), 5)
+
+	one := versionOf("no_agent: true\nscript: echo one\n")
+	equal(t, "another script has the same version", versionOf("no_agent: true\nscript: echo two\n") == one, false)
 }
