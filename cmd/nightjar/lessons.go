@@ -2,6 +2,9 @@ package main
 
 import (
 	"github.com/spf13/cobra"
+
+	"github.com/nightjar-cron/nightjar/jobs"
+	"github.com/nightjar-cron/nightjar/scheduler"
 )
 
 func lessonsCommand(a *app) *cobra.Command {
@@ -14,7 +17,10 @@ func lessonsCommand(a *app) *cobra.Command {
 		ValidArgsFunction: firstOnly(a.completeJobs()),
 		RunE:              func(_ *cobra.Command, args []string) error { return a.listLessons(args[0]) },
 	}
-	cmd.AddCommand(lessonsAddCommand(a), lessonsRemoveCommand(a))
+
+	add := lessonChange{use: "add JOB TEXT", short: "Have a job follow one more lesson, from its next run on", done: "added", change: scheduler.Lessons.Add}
+	remove := lessonChange{use: "remove JOB ID", short: "Drop a lesson, from the job's next run on", done: "removed", change: scheduler.Lessons.Remove}
+	cmd.AddCommand(add.command(a), remove.command(a))
 	return cmd
 }
 
@@ -41,36 +47,16 @@ func (a *app) listLessons(job string) error {
 	return nil
 }
 
-func lessonsAddCommand(a *app) *cobra.Command {
-	return &cobra.Command{
-		Use:               "add JOB TEXT",
-		Short:             "Have a job follow one more lesson, from its next run on",
-		Args:              takes(2, 2),
-		ValidArgsFunction: firstOnly(a.completeJobs()),
-		RunE: func(_ *cobra.Command, args []string) error {
-			s, err := a.open(steer)
-			if err != nil {
-				return err
-			}
-			lesson, err := s.Lessons().Add(args[0], args[1])
-			if err != nil {
-				return err
-			}
-			if a.json {
-				return a.emit(lesson)
-			}
-
-			a.printf("%s added: %s\n", shortID(lesson.ID), flat(lesson.Text))
-			a.hint("See what it changes with: nightjar replay %s", args[0])
-			return nil
-		},
-	}
+// lessonChange is a command that takes a job and one more argument, and changes one lesson.
+type lessonChange struct {
+	use, short, done string
+	change           func(lessons scheduler.Lessons, job, argument string) (jobs.Lesson, error)
 }
 
-func lessonsRemoveCommand(a *app) *cobra.Command {
+func (c lessonChange) command(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use:               "remove JOB ID",
-		Short:             "Drop a lesson, from the job's next run on",
+		Use:               c.use,
+		Short:             c.short,
 		Args:              takes(2, 2),
 		ValidArgsFunction: firstOnly(a.completeJobs()),
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -78,7 +64,7 @@ func lessonsRemoveCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			lesson, err := s.Lessons().Remove(args[0], args[1])
+			lesson, err := c.change(s.Lessons(), args[0], args[1])
 			if err != nil {
 				return err
 			}
@@ -86,7 +72,8 @@ func lessonsRemoveCommand(a *app) *cobra.Command {
 				return a.emit(lesson)
 			}
 
-			a.printf("%s removed: %s\n", shortID(lesson.ID), flat(lesson.Text))
+			a.printf("%s %s: %s\n", shortID(lesson.ID), c.done, flat(lesson.Text))
+			a.hint("See what that changes with: nightjar replay %s", args[0])
 			return nil
 		},
 	}

@@ -60,10 +60,8 @@ func (a *app) listRuns(q scheduler.RunQuery) error {
 			return err
 		}
 		note := cmp.Or(run.Reason, itemSummary(run.Items), run.Output)
-		if run.Trigger == "dry_run" {
-			note = joinNonEmpty(": ", "dry run", note)
-		} else if run.Trigger == "replay" {
-			note = joinNonEmpty(": ", "replay", note)
+		if run.Trigger == "dry_run" || run.Trigger == "replay" {
+			note = joinNonEmpty(": ", strings.ReplaceAll(run.Trigger, "_", " "), note)
 		}
 		took := cmp.Or(runDuration(run), "-")
 		t.add(run.ID, run.Job, string(run.Status), runTime(run), took, costOf(run.Usage), clipped(note, 160))
