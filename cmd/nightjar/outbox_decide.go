@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -116,7 +115,16 @@ func (c *decisionCommand) run(ctx context.Context, a *app, ids []string) error {
 	if len(decision.Drafts) == 0 {
 		a.hint("No draft is %s, so there is nothing to %s. See: nightjar outbox list", c.bulk, decision.Action)
 	}
-	if err := a.decide(ctx, s, decision); err != nil {
+	if !decision.At.IsZero() && decision.At.Before(time.Now()) {
+		a.tell("warn", "--at "+zonedTime(decision.At)+" has passed, so it delays nothing")
+	}
+
+	if decision.Action == "hold" && len(ids) == 0 {
+		err = a.holdWhatCanBe(ctx, s, decision.Drafts)
+	} else {
+		err = a.decide(ctx, s, decision)
+	}
+	if err != nil {
 		return err
 	}
 	if decision.Remember && len(decision.Drafts) > 0 {
@@ -129,22 +137,23 @@ func (c *decisionCommand) pick(outbox scheduler.Outbox, ids []string) ([]jobs.Dr
 	if len(ids) > 0 {
 		return draftsByID(outbox, ids)
 	}
-
-	drafts, err := outbox.List(scheduler.DraftQuery{Job: c.job, Status: []jobs.DraftStatus{c.bulk}})
-	if c.decision.Action == "hold" {
-		// One that cannot be held must not keep all the others on their way out.
-		drafts = slices.DeleteFunc(drafts, func(d jobs.Draft) bool {
-			if wasEverUnknown(d) {
-				tell("warn", fmt.Sprintf("draft %s may have arrived once, so it cannot be held; to stop it, use nightjar outbox reject %[1]s", d.ID))
-			}
-			return wasEverUnknown(d)
-		})
-	}
-	return drafts, err
+	return outbox.List(scheduler.DraftQuery{Job: c.job, Status: []jobs.DraftStatus{c.bulk}})
 }
 
-func wasEverUnknown(d jobs.Draft) bool {
-	return slices.ContainsFunc(d.History, func(e jobs.DraftEvent) bool { return e.Action == "unknown" })
+// holdWhatCanBe holds drafts, and warns of each that has left meanwhile or may have arrived.
+// One of those refuses a whole decision, so it is found by halving.
+func (a *app) holdWhatCanBe(ctx context.Context, s *scheduler.Scheduler, drafts []jobs.Draft) error {
+	err := a.decide(ctx, s, scheduler.Decision{Action: "hold", Drafts: drafts})
+	if !errors.Is(err, scheduler.ErrConflict) {
+		return err
+	}
+	if len(drafts) == 1 {
+		a.tell("warn", err.Error())
+		return nil
+	}
+
+	half := len(drafts) / 2
+	return errors.Join(a.holdWhatCanBe(ctx, s, drafts[:half]), a.holdWhatCanBe(ctx, s, drafts[half:]))
 }
 
 func sends(decision scheduler.Decision) bool {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -91,4 +92,20 @@ func TestTheSuppressionList(t *testing.T) {
 	rig.Contains(t, h.Must("suppress", "list"), "lead0@example.com", "asked by phone")
 	h.Must("suppress", "remove", "lead0@example.com")
 	same(t, h.Must("suppress", "list", "--json"), "")
+}
+
+func TestOneDoubtfulDraftDoesNotStopHoldAll(t *testing.T) {
+	t.Parallel()
+	broken := rig.NewReceiver(t, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusInternalServerError) })
+	h := leadsHome(t, 3, hello)
+	h.Write("config.yaml", strings.Replace(h.Read("config.yaml"), channels, "channels: {mail: {type: webhook, url: '"+broken.URL+"'}}\n", 1))
+	h.Run("leads")
+	doubtful := h.Drafts()[1].ID
+	rig.Contains(t, h.Try("outbox", "approve", doubtful, "--at", "2020-01-01").Stderr, "has passed")
+
+	h.Must("outbox", "pause", "mail")
+	h.Must("outbox", "retry", doubtful)
+	h.Must("outbox", "approve", "--all")
+	rig.Contains(t, h.Try("outbox", "hold", "--all").Stderr, doubtful, "may have arrived")
+	same(t, len(rig.List[jobs.Draft](h, "outbox", "list", "--status", "held")), 2)
 }

@@ -147,7 +147,7 @@ function buttons(draft, review, withSiblings) {
     isEditable(draft) && plainButton('Edit', () => openEditor(draft), { disabled }),
     held?.reject,
     canBeHeld && plainButton(status === 'approved' ? 'Hold' : 'Hold again', () => decisions.hold([draft]), { disabled }),
-    (isStuck || (status === 'approved' && !canBeHeld)) && plainButton('Reject', () => decisions.reject([draft]), { disabled }),
+    (isStuck || status === 'approved') && plainButton('Reject', () => decisions.reject([draft]), { disabled }),
   ];
 }
 
