@@ -173,8 +173,8 @@ func skippedByPerson(it ledger.Item) bool {
 	return it.Status == jobs.ItemSkipped && it.Reason == ledger.SkippedByPerson
 }
 
-// corrected is an unfinished item's input, with the latest values of a row for it. A
-// row from another place erases nothing, and no row erases a watched value.
+// corrected is an unfinished item's input, with the latest values of a row for it. Only
+// an emptied cell of the same row erases a value, and never a watched one.
 func corrected(it ledger.Item, found Found, rules jobs.Input) ledger.Input {
 	merged := found.Input
 	merged.Earlier = it.Input.Earlier
@@ -183,7 +183,9 @@ func corrected(it ledger.Item, found Found, rules jobs.Input) ledger.Input {
 	bringsWatched := rules.Version(found.Input.Fields) != ""
 
 	for _, name := range slices.Sorted(maps.Keys(it.Fields)) {
-		keep := found.Source != it.Source && found.Input.Type == it.Input.Type && it.Input.Type == input.Row
+		_, named := found.Input.Fields[name]
+		bothRows := found.Input.Type == input.Row && it.Input.Type == input.Row
+		keep := bothRows && (found.Source != it.Source || !named)
 		if slices.Contains(rules.Watch, name) {
 			keep = !bringsWatched
 		}
