@@ -49,8 +49,7 @@ result:
   send:
     - channel: social
       subject: "Thread: {{title}}"
-      message: "{{thread}}"
-      data: {platform: x}
+      data: {platform: x, posts: "{{thread}}"}   # a list, so that a post may have paragraphs
     - channel: social
       subject: "LinkedIn: {{title}}"
       message: "{{linkedin}}"

@@ -2,6 +2,7 @@ package fill
 
 import (
 	"encoding/json"
+	"html"
 	"slices"
 	"text/template"
 )
@@ -39,6 +40,7 @@ var functions = map[string]function{
 	"index":   {takes: 2, variadic: true, call: func(args ...any) any { return lookUp(args[0], texts(args[1:])...) }},
 	"len":     {takes: 1, call: func(args ...any) any { return size(args[0]) }},
 	"join":    {takes: 2, call: func(args ...any) any { return join(args[1], text(args[0])) }},
+	"html":    {takes: 1, call: func(args ...any) any { return html.EscapeString(text(args[0])) }},
 	"json":    {takes: 1, call: func(args ...any) any { return encode(args[0]) }},
 }
 

@@ -22,14 +22,19 @@ import (
 // waitLimit bounds every wait. It is long, since a loaded machine is no failure.
 const waitLimit = 90 * time.Second
 
+// root is the module's folder, seen from a package under e2e.
+const root = "../../../../.."
+
 var built struct {
 	once sync.Once
+	tags string
 	dir  string
 	err  error
 }
 
-// Main runs a package's tests, and removes the binary after them.
-func Main(m *testing.M) {
+// Main runs a package's tests on a binary with some build tags, and removes it after them.
+func Main(m *testing.M, tags ...string) {
+	built.tags = strings.Join(tags, ",")
 	status := m.Run()
 	if built.dir != "" {
 		_ = os.RemoveAll(built.dir)
@@ -41,7 +46,7 @@ func Main(m *testing.M) {
 // NIGHTJAR_TEST_BINARY names one that is built already.
 func Binary(t testing.TB) string {
 	t.Helper()
-	if path := os.Getenv("NIGHTJAR_TEST_BINARY"); path != "" {
+	if path := os.Getenv("NIGHTJAR_TEST_BINARY"); path != "" && built.tags == "" {
 		return path
 	}
 	built.once.Do(func() {
@@ -50,7 +55,7 @@ func Binary(t testing.TB) string {
 			return
 		}
 		_ = os.Chmod(built.dir, 0o755) // some tests run it as another user
-		args := []string{"build", "-ldflags=-w", "-buildvcs=false", "-o", built.dir}
+		args := []string{"build", "-ldflags=-w", "-buildvcs=false", "-tags=" + built.tags, "-o", built.dir}
 		if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 			args = append(args, "-race")
 		}
@@ -67,7 +72,6 @@ func Binary(t testing.TB) string {
 // noteSources opens the module's folders. go test repeats a cached result unless
 // something that the test opened has changed, and it cannot see what the binary is built from.
 func noteSources() {
-	const root = "../../../../.." // from a package under e2e
 	if _, err := os.Stat(filepath.Join(root, "go.mod")); err != nil {
 		return
 	}
@@ -89,6 +93,22 @@ func Need(t testing.TB, program string) string {
 		t.Skipf("needs %s", program)
 	}
 	return path
+}
+
+// Recipe returns the block of YAML in a doc that starts with a text, so that a test keeps the doc true.
+func Recipe(t testing.TB, doc, start string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(root, "docs", doc))
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	_, rest, found := strings.Cut(string(text), "```yaml\n"+start)
+	if !found {
+		t.Fatalf("docs/%s has no block that starts with %q", doc, start)
+	}
+	block, _, _ := strings.Cut(rest, "```")
+	return start + block
 }
 
 // Home is a scratch home.

@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 	"net/http"
@@ -8,6 +9,9 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/nightjar-cron/nightjar/cmd/nightjar/internal/demo"
 	"github.com/nightjar-cron/nightjar/cmd/nightjar/internal/rig"
@@ -89,14 +93,8 @@ func TestCRMIntake(t *testing.T) {
 	run(h, "crm-intake", jobs.Skipped)
 }
 
-// The recipe is read from its guide, so that the guide stays true.
 func TestCRMRecipeMakesAnUpsert(t *testing.T) {
-	guide, err := os.ReadFile("../../../../../docs/crm-intake.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, recipe, _ := strings.Cut(string(guide), "```yaml\nchannels:\n  crm:\n")
-	recipe, _, _ = strings.Cut(recipe, "```")
+	recipe := rig.Recipe(t, "crm-intake.md", "channels:\n  crm:\n")
 	rec := rig.NewReceiver(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") != "Bearer synthetic" || r.URL.Path != "/crm/objects/2026-09/contacts/batch/upsert" {
 			w.WriteHeader(http.StatusUnauthorized)
@@ -105,7 +103,7 @@ func TestCRMRecipeMakesAnUpsert(t *testing.T) {
 	if !strings.Contains(recipe, "https://api.hubapi.com") {
 		t.Fatal("the recipe's address has changed")
 	}
-	h := installed(t, "crm-intake", "channels:\n  crm:\n"+strings.ReplaceAll(recipe, "https://api.hubapi.com", rec.URL))
+	h := installed(t, "crm-intake", strings.ReplaceAll(recipe, "https://api.hubapi.com", rec.URL))
 	h.Env = []string{"HUBSPOT_TOKEN=synthetic"}
 	run(h, "crm-intake", jobs.OK)
 	for _, d := range h.Drafts() {
@@ -138,6 +136,54 @@ func TestContentRepurposing(t *testing.T) {
 	h.Write(article, h.Read(article)+"Another.\n")
 	run(h, job, jobs.Failed)
 	rig.Contains(t, m.Requests()[1].Last(), "thread", "280")
+}
+
+func TestApprovedPostsTakeOneSlotEach(t *testing.T) {
+	h := installed(t, "content-repurposing", "")
+	run(h, "content-repurposing", jobs.OK)
+	h.Must("outbox", "approve", "--all")
+
+	days := map[string]bool{}
+	for _, d := range h.Drafts() {
+		if d.Channel == "social" {
+			at := *cmp.Or(d.SentAt, d.SendAt)
+			equal(t, at.UTC().Hour(), 9)
+			days[at.UTC().Format(time.DateOnly)] = true
+		}
+	}
+	equal(t, len(days), 4)
+}
+
+func TestPostizRecipeKeepsEachPostWhole(t *testing.T) {
+	t.Parallel()
+	postiz := rig.NewReceiver(t, func(w http.ResponseWriter, r *http.Request) {
+		status := http.StatusCreated
+		if r.Header.Get("Authorization") != "synthetic" || r.URL.Path != "/public/v1/posts" {
+			status = http.StatusUnauthorized
+		}
+		w.WriteHeader(status)
+	})
+	m := rig.NewModel(t, rig.Script(submit(rig.Args{"title": "T", "link": "", "key_quote": "Three habits made it stick.",
+		"thread": []string{"One.\n\nStill one.", `Q&A: "a" <b`, "Last."}, "linkedin": "L\n\n<i>", "newsletter": "N"})))
+	recipe := rig.Recipe(t, "content-repurposing.md", "channels:\n  social:\n")
+	recipe = strings.NewReplacer("https://api.postiz.com", postiz.URL, "0 9 * * mon-fri", "* * * * * *").Replace(recipe)
+	h := rig.NewHome(t, "config.yaml", m.Config()+recipe, ".env", "POSTIZ_KEY=synthetic\n")
+	h.Must("init", "--example", "content-repurposing")
+	h.Write("work/content-repurposing/inbox/feed.xml", `<rss version="2.0"><channel><title>Blog</title></channel></rss>`)
+
+	run(h, "content-repurposing", jobs.OK)
+	h.Must("outbox", "approve", "--all")
+	h.Daemon()
+	rig.Until(t, "all are sent", func() bool { return statuses(h) == "sent sent sent" })
+
+	thread, post := gjson.Parse(postiz.Bodies()[0]), gjson.Parse(postiz.Bodies()[1])
+	equal(t, thread.Get("type").Str, "now")
+	if _, err := time.Parse(time.RFC3339, thread.Get("date").Str); err != nil {
+		t.Error(err)
+	}
+	sameJSON(t, thread.Get("posts").Raw, `[{"integration":{"id":"X_ID"},"settings":{"who_can_reply_post":"everyone"},"value":[
+		{"content":"<p>One.\n\nStill one.</p>","image":[]},{"content":"<p>Q&amp;A: &#34;a&#34; &lt;b</p>","image":[]},{"content":"<p>Last.</p>","image":[]}]}]`)
+	sameJSON(t, post.Get("posts").Raw, `[{"integration":{"id":"LINKEDIN_ID"},"settings":{},"value":[{"content":"<p>L\n\n&lt;i&gt;</p>","image":[]}]}]`)
 }
 
 func TestMorningDigest(t *testing.T) {
