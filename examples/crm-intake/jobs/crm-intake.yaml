@@ -26,6 +26,7 @@ prompt: |
 
   For a hot or warm lead, write a follow-up of at most 100 words, in the lead's language. Answer what they
   asked, propose one next step, and sign it "Rotaleaf Sales". If we wrote to them before, carry on from there.
+  If the sender asks us to stop writing to them, set unsubscribe, and write no follow-up.
 
 # Leads are strangers' text, so the agent gets no shell and no way to send.
 tools: [search_files]
@@ -40,6 +41,8 @@ input:
   # A mail is known by its id, since a web form's mails may all come from one address.
   key: [email, email_address, e_mail, e_mail_address, work_email, message_id]
   watch: [message]             # a known lead with a new message is done again
+  # A person's rows and mails share one history, and get one answer.
+  contact: [email, email_address, e_mail, e_mail_address, work_email, reply_address]
   max: 100
 
 result:
@@ -61,6 +64,8 @@ result:
       tier: {type: string, enum: [hot, warm, cold, customer, spam]}
       subject: {type: string, maxLength: 120, description: "The follow-up's. For a mail, Re: and its subject."}
       follow_up: {type: string, maxLength: 1000, description: Plain text. Empty for a cold lead or spam.}
+      unsubscribe: {type: boolean, description: True only if they ask to get no more mail.}
+  suppress: {when: unsubscribe or item.bounce == hard}   # nothing is sent to that address again
   send:
     - channel: crm
       when: email and tier != spam and tier != customer
@@ -75,7 +80,9 @@ result:
         tier: "{{tier}}"
         reasons: "{{reasons}}"
     - channel: followup
-      when: email and follow_up and tier != spam and tier != cold
+      when: email and follow_up and tier != spam and tier != cold and not unsubscribe
       to: "{{email}}"
       subject: "{{subject}}"
       message: "{{follow_up}}"
+      # Turn this on together with imap, so that replies are seen.
+      # remind: {after: 3d, times: 1, prompt: "They have not replied. Write a reminder of two sentences, or none to a customer."}

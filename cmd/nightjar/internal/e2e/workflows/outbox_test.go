@@ -7,14 +7,10 @@ import (
 	"fmt"
 	"io"
 	"mime/quotedprintable"
-	"net"
 	"net/http"
-	"net/mail"
 	"strings"
 	"sync/atomic"
 	"testing"
-
-	"github.com/emersion/go-smtp"
 
 	"github.com/nightjar-cron/nightjar/cmd/nightjar/internal/rig"
 	"github.com/nightjar-cron/nightjar/jobs"
@@ -214,30 +210,10 @@ func TestSendMessageOnlyDrafts(t *testing.T) {
 	equal(t, []any{statuses(h), len(sent(h))}, []any{"held", 0})
 }
 
-// mailbox is an SMTP session that passes on each mail.
-type mailbox chan string
-
-func (mailbox) Reset()                               {}
-func (mailbox) Logout() error                        { return nil }
-func (mailbox) Mail(string, *smtp.MailOptions) error { return nil }
-func (mailbox) Rcpt(string, *smtp.RcptOptions) error { return nil }
-func (m mailbox) Data(r io.Reader) error {
-	text, err := io.ReadAll(r)
-	m <- string(text)
-	return err
-}
-
 func TestAnswerToAMailJoinsItsThread(t *testing.T) {
-	arrived := make(mailbox, 10)
-	server := smtp.NewServer(smtp.BackendFunc(func(*smtp.Conn) (smtp.Session, error) { return arrived, nil }))
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	go func() { _ = server.Serve(listener) }()
-	t.Cleanup(func() { _ = server.Close() })
+	server := rig.NewSMTP(t, nil)
 	h, _ := newHome(t, rig.Script(submit(rig.Args{"email": "ann@example.com", "note": "Grüße\r\nBcc: x@example.org"})),
-		fmt.Sprintf("channels: {out: {type: email, host: 127.0.0.1, port: %d, from: sales@example.com}}\n", listener.Addr().(*net.TCPAddr).Port),
+		fmt.Sprintf("channels: {out: {type: email, host: 127.0.0.1, port: %d, from: sales@example.com}}\n", server.Port),
 		"prompt: P\ninput: {files: inbox, key: [message_id]}\n"+result+`  send:
     - {channel: out, to: "{{email}}", subject: "Re: {{note}}", message: "{{note}}"}
     - {channel: out, to: team@example.com, message: A new lead}
@@ -248,12 +224,9 @@ func TestAnswerToAMailJoinsItsThread(t *testing.T) {
 	run(h, "leads", jobs.OK)
 	h.Must("outbox", "approve", "--all")
 	equal(t, statuses(h), "sent sent")
-	reply, err := mail.ReadMessage(strings.NewReader(<-arrived))
-	if err != nil {
-		t.Fatal(err)
-	}
+	reply := server.Mails()[0]
 	equal(t, []string{reply.Header.Get("In-Reply-To"), reply.Header.Get("References"), reply.Header.Get("Bcc")}, []string{"<Q1@example.com>", "<Q1@example.com>", ""})
-	body, _ := io.ReadAll(quotedprintable.NewReader(reply.Body))
+	body, _ := io.ReadAll(quotedprintable.NewReader(strings.NewReader(reply.Body)))
 	rig.Contains(t, string(body), "Grüße")
-	lacks(t, <-arrived, "In-Reply-To")
+	equal(t, server.Mails()[1].Header.Get("In-Reply-To"), "")
 }
