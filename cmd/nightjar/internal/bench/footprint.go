@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/nightjar-cron/nightjar/approval"
@@ -30,6 +31,13 @@ func cpu(pid int) (total time.Duration) {
 		total += ran
 	}
 	return total
+}
+
+// childrenCPU is the time that all the commands which have ended have run.
+func childrenCPU() time.Duration {
+	var usage syscall.Rusage
+	check(syscall.Getrusage(syscall.RUSAGE_CHILDREN, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 // farOff is a schedule that will not fire while we measure.
@@ -92,10 +100,13 @@ func load() {
 	})))
 	began := time.Now()
 	defer serve(c.command(dir, "daemon"))()
-	until("the daemon is ready", 5*time.Millisecond, func() bool {
-		return strings.Contains(string(must(os.ReadFile(filepath.Join(dir, "output")))), fmt.Sprint("jobs: ", n))
-	})
+	until("the daemon is ready", 5*time.Millisecond, func() bool { return isReady(dir, n) })
 	row(c.name, "%s until ready, with %d jobs", ms(time.Since(began)), n)
+}
+
+// isReady reports whether a home's daemon has said that it runs, with so many jobs.
+func isReady(dir string, jobs int) bool {
+	return strings.Contains(string(must(os.ReadFile(filepath.Join(dir, "output")))), fmt.Sprint("jobs: ", jobs))
 }
 
 // gate times the gate's decision alone, in this process.

@@ -18,6 +18,8 @@ var (
 	binary      = flag.String("nightjar", "", "the binary to measure; else this module's is built")
 	supercronic = flag.String("supercronic", "", "a supercronic binary to compare")
 	picoclaw    = flag.String("picoclaw", "", "a picoclaw binary to compare")
+	hermes      = flag.String("hermes", "", "Hermes Agent's command, to compare")
+	openclaw    = flag.String("openclaw", "", "OpenClaw's command, to compare")
 	small       = flag.Bool("small", false, "run each measurement once, small, to see that it works")
 	only        = flag.String("only", "", "measurements to run, with commas; else all")
 	scratch     string
@@ -45,7 +47,8 @@ func main() {
 	}
 	for _, m := range []measurement{
 		{"burst", burst}, {"flush", slowFlush}, {"lateness", lateness}, {"idle", idle}, {"start", start}, {"calls", calls},
-		{"rate", rate}, {"rows", rows}, {"load", load}, {"history", history}, {"pages", pages}, {"review", review}, {"gate", gate},
+		{"rate", rate}, {"rows", rows}, {"load", load}, {"history", history}, {"pages", pages}, {"year", year}, {"tenfold", tenfold}, {"gate", gate},
+		{"agents", agents},
 	} {
 		if *only == "" || slices.Contains(strings.Split(*only, ","), m.name) {
 			fmt.Printf("\n%s\n", m.name)

@@ -102,13 +102,17 @@ func batchHome(url string, n, concurrency int) string {
 input: {files: inbox/*, key: [email], max: %d, concurrency: %d}
 result: {schema: {type: object, properties: {score: {type: integer}}, required: [score]}, table: scores.csv}
 `, n, concurrency))
+	write(dir, "work/job/inbox/leads.csv", leadsCSV(n))
+	return dir
+}
+
+func leadsCSV(n int) string {
 	var text strings.Builder
 	text.WriteString("Email,Company,Message\n")
 	for i := range n {
 		fmt.Fprintf(&text, "lead%d@example.com,Firm %d,\"We need %d seats, and would like a quote this week.\"\n", i, i, i%500)
 	}
-	write(dir, "work/job/inbox/leads.csv", text.String())
-	return dir
+	return text.String()
 }
 
 // runBatch returns a run's time and its peak memory in MiB.
