@@ -19,7 +19,7 @@ var fillYear string
 
 // The channel paced has its next slot far off, so its approved drafts stay in their queue.
 const yearSettings = `model: {default: m, base_url: %q}
-retention: 400d
+scheduler: {retention: 400d}
 channels:
   mail: {type: file, path: sent.jsonl}
   paced: {type: file, path: paced.jsonl, slots: %q}
