@@ -52,6 +52,8 @@ type DraftQuery struct {
 	Contact  string   // an item's, with Job
 	Jobs     []string // any of these, if there are some
 	IDs      []string // whole ones
+	// NoHistory has List leave out each draft's History, which is much of the cost of a long list.
+	NoHistory bool
 }
 
 var openStatuses = []jobs.DraftStatus{jobs.DraftHeld, jobs.DraftApproved, jobs.DraftSending, jobs.DraftFailed, jobs.DraftUnknown}
@@ -61,7 +63,12 @@ func (h Outbox) List(q DraftQuery) ([]jobs.Draft, error) {
 	if err := h.s.known(q.Job); err != nil {
 		return nil, err
 	}
-	return h.find(q.forLedger())
+	if !q.NoHistory {
+		return h.find(q.forLedger())
+	}
+	return ledger.Read(h.s.ledger, func(r *ledger.Reader) []jobs.Draft {
+		return h.s.outbox().ViewWithoutHistory(r, r.Drafts(q.forLedger()))
+	})
 }
 
 func (q DraftQuery) forLedger() ledger.DraftQuery {

@@ -76,6 +76,7 @@ func (a *app) listDrafts(q scheduler.DraftQuery) error {
 		q.Run = run.ID
 	}
 
+	q.NoHistory = !a.json
 	drafts := pagedDrafts(s.Outbox(), q)
 	if a.json {
 		return emitAll(a, drafts)

@@ -11,13 +11,16 @@ import (
 // memory, and a slow reader of our output must not keep a transaction open.
 const pageSize = 200
 
+// draftPageSize is larger, since each page of drafts works out its channels' timetables anew.
+const draftPageSize = 10_000
+
 // paged yields records until there are no more or it has yielded limit, where 0 is no
 // limit. fetch returns up to n of those that follow last, which at first is the zero value.
-func paged[T any](limit int, fetch func(last T, n int) ([]T, error)) iter.Seq2[T, error] {
+func paged[T any](limit, size int, fetch func(last T, n int) ([]T, error)) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		var last T
-		for count := 0; limit == 0 || count < limit; count += pageSize {
-			n := pageSize
+		for count := 0; limit == 0 || count < limit; count += size {
+			n := size
 			if limit > 0 {
 				n = min(n, limit-count)
 			}
@@ -41,7 +44,7 @@ func paged[T any](limit int, fetch func(last T, n int) ([]T, error)) iter.Seq2[T
 }
 
 func pagedRuns(runs scheduler.Runs, q scheduler.RunQuery) iter.Seq2[jobs.Run, error] {
-	return paged(q.Limit, func(last jobs.Run, n int) ([]jobs.Run, error) {
+	return paged(q.Limit, pageSize, func(last jobs.Run, n int) ([]jobs.Run, error) {
 		q.Before = last.ID
 		q.Limit = n
 		return runs.List(q)
@@ -49,7 +52,7 @@ func pagedRuns(runs scheduler.Runs, q scheduler.RunQuery) iter.Seq2[jobs.Run, er
 }
 
 func pagedDrafts(outbox scheduler.Outbox, q scheduler.DraftQuery) iter.Seq2[jobs.Draft, error] {
-	return paged(q.Limit, func(last jobs.Draft, n int) ([]jobs.Draft, error) {
+	return paged(q.Limit, draftPageSize, func(last jobs.Draft, n int) ([]jobs.Draft, error) {
 		q.After = last.ID
 		q.Limit = n
 		return outbox.List(q)
@@ -57,7 +60,7 @@ func pagedDrafts(outbox scheduler.Outbox, q scheduler.DraftQuery) iter.Seq2[jobs
 }
 
 func pagedSteps(runs scheduler.Runs, q scheduler.StepQuery) iter.Seq2[jobs.Step, error] {
-	return paged(q.Limit, func(last jobs.Step, n int) ([]jobs.Step, error) {
+	return paged(q.Limit, pageSize, func(last jobs.Step, n int) ([]jobs.Step, error) {
 		q.After = last.Seq
 		q.Limit = n
 		return runs.Steps(q)

@@ -27,7 +27,7 @@ func TestPagingYieldsEachRecordOnce(t *testing.T) {
 		}
 
 		count := 0
-		for record, err := range paged(test.limit, fetch) {
+		for record, err := range paged(test.limit, pageSize, fetch) {
 			if err != nil {
 				t.Fatal(err)
 			}

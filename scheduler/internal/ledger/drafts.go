@@ -38,7 +38,8 @@ const draftColumns = `seq, id, kind, job, run, item, channel, recipient, subject
 
 func scanDraft(scan func(...any)) Draft {
 	var d Draft
-	var data, thread, untraced []byte
+	var data []byte
+	var thread, untraced string
 	var created, expires, send, sent, retry, remind, replied int64
 	scan(&d.Seq, &d.ID, &d.Kind, &d.Job, &d.Run, &d.Item, &d.Channel, &d.To, &d.Subject, &d.Message, &data, &d.InReplyTo, &thread, &d.Finding,
 		(*string)(&d.Status), &d.Reason, &created, &expires, &d.Attempts, &untraced, &send, &sent, &d.Receipt, &d.Owner, &retry, &d.Doubtful,
@@ -47,8 +48,8 @@ func scanDraft(scan func(...any)) Draft {
 	if len(data) > 0 {
 		d.Data = data
 	}
-	_ = json.Unmarshal(thread, &d.References) // we wrote both
-	_ = json.Unmarshal(untraced, &d.Untraced)
+	d.References = fromJSONList(thread)
+	d.Untraced = fromJSONList(untraced)
 	d.CreatedAt = fromMicros(created)
 	d.ExpiresAt = fromMicros(expires)
 	d.SendAt = optional(send)
@@ -78,26 +79,44 @@ func (r *Reader) Drafts(q DraftQuery) []Draft {
 	return list(r, scanDraft, query, f.args...)
 }
 
+// openDraft is word for word the condition of the index drafts_open.
+const openDraft = "status NOT IN ('sent', 'rejected', 'expired')"
+
+// draftFilter steers the planner, which does not know that nearly all drafts were sent and
+// that most belong to one job. It uses no index for a column with an empty text appended.
 func (r *Reader) draftFilter(q DraftQuery) filter {
+	settled := func(s jobs.DraftStatus) bool {
+		return s == jobs.DraftSent || s == jobs.DraftRejected || s == jobs.DraftExpired
+	}
+	held := slices.Contains(q.Status, jobs.DraftHeld)
+	ofItems := q.Item != "" || q.Contact != ""
+	few := ofItems || q.Run != "" || q.Prefix != "" || len(q.IDs) > 0
+	manyOpen := !few && held && !slices.ContainsFunc(q.Status, settled)
+
+	job := "job"
+	if !ofItems && (few || len(q.Status) > 0) {
+		job = "job || ''"
+	}
+	status := "status"
+	if few || manyOpen {
+		status = "status || ''"
+	}
+
 	var f filter
+	f.when(manyOpen, openDraft)
 	oneOf(&f, "id", q.IDs)
-	oneOf(&f, "job", q.Jobs)
+	oneOf(&f, job, q.Jobs)
 	f.prefix(q.Prefix)
-	f.when(q.Job != "", "job = ?", q.Job)
+	f.when(q.Job != "", job+" = ?", q.Job)
 	f.when(q.Run != "", "run = ?", q.Run)
 	f.when(q.Item != "", "item = ?", q.Item)
 	f.when(q.Contact != "", "item IN (SELECT key FROM items WHERE job = ? AND contact <> '' AND contact = ?)", q.Job, q.Contact)
 	f.when(q.Channel != "", "channel = ?", q.Channel)
 	f.when(q.After != "", "seq > (SELECT seq FROM drafts WHERE id = ?)", q.After)
 
-	held := slices.Contains(q.Status, jobs.DraftHeld)
 	expired := slices.Contains(q.Status, jobs.DraftExpired)
 	if expired {
 		q.Status = append(slices.Clip(q.Status), jobs.DraftHeld)
-	}
-	status := "status"
-	if q.Item != "" || q.Contact != "" {
-		status = "status || ''" // keeps the planner on the index of items, which picks far fewer rows
 	}
 	oneOf(&f, status, q.Status)
 	f.when(held && !expired, "(status <> 'held' OR expires_at >= ?)", r.Now)
@@ -117,7 +136,7 @@ func (r *Reader) DraftByReceipt(channel, receipt string) (Draft, bool) {
 
 // OverdueDrafts lists held drafts that are past their expiry.
 func (r *Reader) OverdueDrafts(limit int) []Draft {
-	return list(r, scanDraft, "SELECT "+draftColumns+" FROM drafts WHERE status = 'held' AND expires_at < ? LIMIT ?", r.Now, limit)
+	return list(r, scanDraft, "SELECT "+draftColumns+" FROM drafts WHERE status || '' = 'held' AND expires_at < ? LIMIT ?", r.Now, limit)
 }
 
 // DueReminders lists a job's sent drafts whose time for a reminder has come.
@@ -132,7 +151,7 @@ func (r *Reader) HasDrafts(job string) bool {
 
 // DraftCounts counts the drafts that are held, approved, failed or unknown, by job and status.
 func (r *Reader) DraftCounts() []Count {
-	return list(r, scanCount, `SELECT job, status, COUNT(*) FROM drafts WHERE status IN ('held', 'approved', 'failed', 'unknown')
+	return list(r, scanCount, `SELECT job, status || '', COUNT(*) FROM drafts WHERE `+openDraft+` AND status <> 'sending'
 		AND (status <> 'held' OR expires_at >= ?) GROUP BY 2, 1`, r.Now)
 }
 
@@ -166,6 +185,14 @@ func (tx *Tx) UpdateDraft(d Draft) {
 func jsonList(texts []string) string {
 	encoded, _ := json.Marshal(append([]string{}, texts...)) // only strings
 	return string(encoded)
+}
+
+func fromJSONList(encoded string) []string {
+	texts := []string{}
+	if encoded != "[]" { // most are, and decoding is a good part of reading a draft
+		_ = json.Unmarshal([]byte(encoded), &texts) // we wrote it
+	}
+	return texts
 }
 
 // AddDraftEvent appends to a draft's history.

@@ -95,6 +95,7 @@ func (r *Reader) Items(q ItemQuery) iter.Seq[Item] {
 		f.when(q.Job != "", "job = ?", q.Job)
 		f.when(q.Run != "", "run = ?", q.Run)
 		f.when(q.Parked, "status = 'failed' AND failures >= ?", jobs.ItemAttempts)
+		f.when(!q.Parked && !q.Format1, "seq > 0") // asks for the index items_job
 		f.when(q.Format1, "received_at = 0")
 		f.when(q.After != "", "seq > (SELECT seq FROM items WHERE job = ? AND key = ?)", q.Job, q.After)
 		oneOf(&f, "status", q.Status)

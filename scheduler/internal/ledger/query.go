@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"database/sql"
+	"slices"
 	"strings"
 	"time"
 )
@@ -70,6 +71,9 @@ func (r *Reader) exists(query string, args ...any) bool {
 
 func list[T any](r *Reader, read func(scan func(...any)) T, query string, args ...any) (all []T) {
 	r.each(query, args, func(scan func(...any)) bool {
+		if len(all) == cap(all) {
+			all = slices.Grow(all, len(all)) // append grows a long list by only a quarter, and so copies it often
+		}
 		all = append(all, read(scan))
 		return true
 	})

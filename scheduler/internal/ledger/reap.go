@@ -63,7 +63,8 @@ func (tx *Tx) Prune(before time.Time) (more bool) {
 	tx.exec("DELETE FROM lessons WHERE removed_at > 0 AND removed_at < ?", before)
 
 	// What was sent for an item stays, since a second enquiry must see it.
-	drafts := list(&tx.Reader, scanText, `SELECT id FROM drafts WHERE (status IN ('rejected', 'expired') OR status = 'sent' AND item = '')
+	// The condition is word for word that of the index drafts_prunable, and fits no other.
+	drafts := list(&tx.Reader, scanText, `SELECT id FROM drafts WHERE (status || '' IN ('rejected', 'expired') OR status || '' = 'sent' AND item = '')
 		AND created_at < ? LIMIT ?`, before, runsAtOnce)
 	for _, id := range drafts {
 		tx.exec("DELETE FROM draft_events WHERE draft = ?", id)

@@ -86,9 +86,9 @@ func (t *timetable) next(r *ledger.Reader) (departure, bool) {
 	return t.earliest(heads, r.Now)
 }
 
-// forecast plays the channel's queues through, and returns when each draft will leave,
-// by id. It uses the timetable up.
-func (t *timetable) forecast(r *ledger.Reader) map[string]time.Time {
+// forecast plays the channel's queues until the wanted drafts have left, and returns when
+// each of those will, by id. It uses the timetable up.
+func (t *timetable) forecast(r *ledger.Reader, wanted map[string]bool) map[string]time.Time {
 	waiting := map[ledger.Queue][]ledger.Waiting{}
 	for _, queue := range queues {
 		waiting[queue] = r.Waiting(t.channel.Name, queue, 0)
@@ -100,17 +100,19 @@ func (t *timetable) forecast(r *ledger.Reader) map[string]time.Time {
 
 	times := map[string]time.Time{}
 	now := r.Now
-	for {
+	for len(times) < len(wanted) {
 		var heads []ledger.Waiting
 		for _, queue := range waiting {
 			heads = append(heads, queue[:min(len(queue), 1)]...)
 		}
 		d, found := t.earliest(heads, now)
 		if !found {
-			return times
+			break
 		}
 
-		times[d.ID] = d.at
+		if wanted[d.ID] {
+			times[d.ID] = d.at
+		}
 		now = d.at
 		waiting[d.Queue] = waiting[d.Queue][1:]
 		if !d.slot.IsZero() {
@@ -121,6 +123,7 @@ func (t *timetable) forecast(r *ledger.Reader) map[string]time.Time {
 			t.rateOpens = tries[len(tries)-t.rateCount].Add(t.rateSpan)
 		}
 	}
+	return times
 }
 
 // SetPaused stops a channel or lets it send again; "" stands for all of them.

@@ -1,6 +1,8 @@
 package outbox
 
 import (
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -8,19 +10,28 @@ import (
 	"github.com/nightjar-cron/nightjar/scheduler/internal/ledger"
 )
 
-// View returns drafts as a person sees them: with their history and their time to
-// leave, and in the state that the next writer will give them. It writes nothing.
+// View is ViewWithoutHistory, with each draft's history.
 func (o Outbox) View(r *ledger.Reader, stored []ledger.Draft) []jobs.Draft {
 	ids := make([]string, len(stored))
 	for i, d := range stored {
 		ids[i] = d.ID
 	}
 	histories := r.DraftHistories(ids)
-	forecasts := map[string]map[string]time.Time{} // by channel, then by id
 
-	var shown []jobs.Draft
+	shown := o.ViewWithoutHistory(r, stored)
+	for i := range shown {
+		shown[i].History = histories[shown[i].ID]
+	}
+	return shown
+}
+
+// ViewWithoutHistory returns drafts as a person sees them: with their time to leave, and
+// in the state that the next writer will give them. It writes nothing.
+func (o Outbox) ViewWithoutHistory(r *ledger.Reader, stored []ledger.Draft) []jobs.Draft {
+	departures := o.forecasts(r, stored)
+
+	shown := slices.Grow([]jobs.Draft(nil), len(stored))
 	for _, d := range stored {
-		d.History = histories[d.ID]
 		switch {
 		case overdue(r, d):
 			d.Status = jobs.DraftExpired
@@ -29,11 +40,8 @@ func (o Outbox) View(r *ledger.Reader, stored []ledger.Draft) []jobs.Draft {
 			d.Status = jobs.DraftUnknown
 			d.Reason = diedSendingReason
 		case d.Status == jobs.DraftApproved:
-			if forecasts[d.Channel] == nil {
-				forecasts[d.Channel] = o.timetable(r, r.Channel(d.Channel)).forecast(r)
-			}
 			d.SendAt = nil
-			if at, known := forecasts[d.Channel][d.ID]; known {
+			if at, known := departures[d.ID]; known {
 				d.SendAt = new(at.UTC())
 			} else {
 				d.Reason = joinReasons(d.Reason, o.stuckReason(r, d))
@@ -45,6 +53,26 @@ func (o Outbox) View(r *ledger.Reader, stored []ledger.Draft) []jobs.Draft {
 		shown = append(shown, d.Draft)
 	}
 	return shown
+}
+
+// forecasts returns when the approved ones among some drafts will leave, by id.
+func (o Outbox) forecasts(r *ledger.Reader, drafts []ledger.Draft) map[string]time.Time {
+	approved := map[string]map[string]bool{} // by channel, then by id
+	for _, d := range drafts {
+		if d.Status != jobs.DraftApproved {
+			continue
+		}
+		if approved[d.Channel] == nil {
+			approved[d.Channel] = map[string]bool{}
+		}
+		approved[d.Channel][d.ID] = true
+	}
+
+	times := map[string]time.Time{}
+	for channel, ids := range approved {
+		maps.Copy(times, o.timetable(r, r.Channel(channel)).forecast(r, ids))
+	}
+	return times
 }
 
 // stuckReason says why an approved draft has no time to leave.

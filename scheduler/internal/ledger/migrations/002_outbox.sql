@@ -25,7 +25,10 @@ UPDATE drafts SET due_at = retry_at,
     item_revision = CASE WHEN item <> '' THEN 1 ELSE 0 END;
 DROP INDEX drafts_status;
 CREATE INDEX drafts_status ON drafts (status, channel, queue, due_at, seq);
-CREATE INDEX drafts_expiry ON drafts (expires_at) WHERE status = 'held';
+CREATE INDEX drafts_expiry ON drafts (expires_at) WHERE status || '' = 'held'; -- as its query says, to keep off drafts_status
+-- Sent drafts stay for ever, so neither a list of the outbox nor pruning may read them.
+CREATE INDEX drafts_open ON drafts (seq, job, status, expires_at) WHERE status NOT IN ('sent', 'rejected', 'expired');
+CREATE INDEX drafts_prunable ON drafts (created_at) WHERE status || '' IN ('rejected', 'expired') OR status || '' = 'sent' AND item = '';
 CREATE INDEX drafts_remind ON drafts (job, remind_at) WHERE remind_at > 0;
 
 -- Each change of a draft: who made it, when and why.
@@ -83,6 +86,9 @@ ALTER TABLE items ADD COLUMN revision BIGINT NOT NULL DEFAULT 1;     -- counts i
 ALTER TABLE items ADD COLUMN received_at BIGINT NOT NULL DEFAULT 0;  -- of the latest
 ALTER TABLE items ADD COLUMN contact TEXT NOT NULL DEFAULT '';
 ALTER TABLE items ADD COLUMN automatic BIGINT NOT NULL DEFAULT 0;    -- a bounce or an automatic reply
+-- For lists. Its condition always holds, and keeps the planner from taking it where a narrower index fits.
+CREATE INDEX items_job ON items (job, seq) WHERE seq > 0;
+CREATE INDEX items_format1 ON items (job, seq) WHERE received_at = 0;
 CREATE INDEX items_contact ON items (job, contact) WHERE contact <> '';
 
 -- The inputs that an item was done with, before it changed.
