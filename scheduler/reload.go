@@ -6,8 +6,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"runtime"
-	"runtime/debug"
 	"slices"
 	"sync"
 	"time"
@@ -18,6 +16,7 @@ import (
 	"github.com/nightjar-cron/nightjar/scheduler/internal/catalog"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/dispatch"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/journal"
+	"github.com/nightjar-cron/nightjar/scheduler/internal/memory"
 )
 
 const (
@@ -79,15 +78,9 @@ func (s *Scheduler) reloadJobs() {
 	d.tellChanges(d.told, now)
 	d.told = now
 	if len(all) > 100 {
-		time.AfterFunc(time.Second, releaseMemory) // once the dispatcher has taken them up
+		// Loading leaves far more behind than the jobs take. The dispatcher must first have taken them up.
+		time.AfterFunc(time.Second, memory.Release)
 	}
-}
-
-// releaseMemory hands back what loading left behind. That is far more than the jobs take,
-// and an idle daemon would hold it for minutes.
-func releaseMemory() {
-	runtime.GC() // pooled buffers outlast one collection
-	debug.FreeOSMemory()
 }
 
 func (d *daemon) tellChanges(before, now *catalog.Catalog) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -75,6 +76,10 @@ func (a *app) serve(ctx context.Context, s *scheduler.Scheduler, board *dashboar
 	ctx, drain := context.WithCancel(ctx)
 	defer drain()
 
+	// Garbage that piles up while the jobs load leaves them spread thinly over the heap for good.
+	const loadingGCPercent = 40
+	usualGCPercent := debug.SetGCPercent(loadingGCPercent)
+
 	ready := make(chan struct{})
 	abort := make(chan struct{})
 	served := make(chan error, 1)
@@ -87,6 +92,7 @@ func (a *app) serve(ctx context.Context, s *scheduler.Scheduler, board *dashboar
 		return err
 	case <-ready:
 	}
+	debug.SetGCPercent(usualGCPercent)
 	board.start()
 	systemd.Ready()
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/olekukonko/tablewriter/pkg/twwidth"
 	"github.com/spf13/cobra"
 
 	"github.com/nightjar-cron/nightjar/cmd/nightjar/internal/config"
@@ -13,6 +14,8 @@ import (
 )
 
 func main() {
+	twwidth.SetCacheCapacity(0) // the mail library links this in; its cache takes 650 kB, for tables that we never draw
+
 	a := newApp()
 	cmd, err := rootCommand(a).ExecuteC()
 	a.close()
