@@ -1,7 +1,7 @@
 package undo
 
 import (
-	"crypto/rand"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -240,7 +240,9 @@ func (s Store) put(parent folder, name string, e Entry) error {
 	}
 
 	// The new one replaces the old whole, and nothing is written through a link, hard or symbolic.
-	temp := ".nightjar-undo-" + rand.Text()
+	// The same temporary name each time lets a repeat clear what a killed undo left.
+	temp := fmt.Sprintf(".nightjar-undo-%.8x", sha256.Sum256([]byte(name)))
+	_ = unix.Unlinkat(parent.fd(), temp, 0) // there is seldom one
 	var err error
 	if e.Kind == Link {
 		err = unix.Symlinkat(e.Target, parent.fd(), temp)
