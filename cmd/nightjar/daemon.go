@@ -95,6 +95,7 @@ func (a *app) serve(ctx context.Context, s *scheduler.Scheduler, board *dashboar
 	debug.SetGCPercent(usualGCPercent)
 	board.start()
 	systemd.Ready()
+	dropStartupPages()
 
 	envTouched, stopWatching := watchEnv(s, a.start.Home)
 	defer stopWatching()
