@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tidwall/gjson"
 )
@@ -23,7 +24,9 @@ var (
 	}, "|"))
 
 	// functionCall matches text that is one call in the style of a program: name(...).
-	functionCall = regexp.MustCompile(`(?s)^\[?(?:print\()?(?:\w+\.)?([\w-]+)\s*(?:\(\s*(?:\)|[{"']|\w+\s*=).*|\{\s*".*\})$`)
+	functionCall = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?s)^\[?(?:print\()?(?:\w+\.)?([\w-]+)\s*(?:\(\s*(?:\)|[{"']|\w+\s*=).*|\{\s*".*\})$`)
+	})
 
 	fencedBlock = regexp.MustCompile("(?s)```(\\w*)\\s*(.*?)\\s*```")
 	inlineCode  = regexp.MustCompile("`[^`\n]+`")
@@ -72,7 +75,7 @@ func isBareCall(text string, tools []Tool) bool {
 		return isCallJSON(gjson.Parse(text), tools)
 	}
 
-	match := functionCall.FindStringSubmatch(text)
+	match := functionCall().FindStringSubmatch(text)
 	return match != nil && offered(match[1], tools) && strings.ContainsAny(text[len(text)-1:], ")]}")
 }
 

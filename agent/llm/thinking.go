@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"regexp"
 	"strings"
+	"sync"
 	"unicode"
 )
 
@@ -26,7 +27,9 @@ var thinkingTags = []struct {
 }
 
 // sentenceGoesOn matches what follows a tag that is only talked about.
-var sentenceGoesOn = regexp.MustCompile("^(?:[`'\",.;)]| \\p{Ll})")
+var sentenceGoesOn = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile("^(?:[`'\",.;)]| \\p{Ll})")
+})
 
 // splitThinking parts a reply's text into the model's thinking and its answer.
 func splitThinking(text string) (thinking, answer string) {
@@ -72,7 +75,7 @@ func mentioned(before, after string) bool {
 		return true
 	}
 	setApart := before != "" && strings.ContainsAny(before[len(before)-1:], " `'\"(")
-	return setApart && sentenceGoesOn.MatchString(after)
+	return setApart && sentenceGoesOn().MatchString(after)
 }
 
 // answerStream passes a reply's text on, but for the thinking that it opens with.

@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -40,7 +41,9 @@ type Tool struct {
 }
 
 // toolName is what model providers accept.
-var toolName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+var toolName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+})
 
 // DecodeTools reads the value of `http_tools`. A nil node has none.
 func DecodeTools(file string, node *yaml.Node, getenv func(string) string) (map[string]*Tool, error) {
@@ -82,7 +85,7 @@ func decodeTool(file, name string, node *yaml.Node, getenv func(string) string) 
 	t.findSecrets(expanded)
 
 	report := &checker{file: file, node: node, subject: "http tool " + name}
-	if !toolName.MatchString(name) || strings.HasPrefix(name, "mcp__") {
+	if !toolName().MatchString(name) || strings.HasPrefix(name, "mcp__") {
 		report.fault("", "a name has up to 64 letters, digits, _ and -, and does not start with mcp__; rename it")
 	}
 	t.check(report)

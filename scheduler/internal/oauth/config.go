@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // Config is an entry of the setting `oauth`.
@@ -20,12 +21,14 @@ type Config struct {
 }
 
 // validName is safe as the name of a file.
-var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
+var validName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
+})
 
 // Check reports the first thing that is wrong with the entry of this name.
 func (c Config) Check(name string) error {
 	switch {
-	case !validName.MatchString(name):
+	case !validName().MatchString(name):
 		return errors.New("a login's name takes letters, digits, dots, - and _; rename it")
 	case c.ClientID == "":
 		return errors.New("it has no client_id; add the id of the application that you registered")
