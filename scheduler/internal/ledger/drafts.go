@@ -150,9 +150,17 @@ func (r *Reader) HasDrafts(job string) bool {
 }
 
 // DraftCounts counts the drafts that are held, approved, failed or unknown, by job and status.
+// One whose sender died counts as the unknown that the next writer will make it.
 func (r *Reader) DraftCounts() []Count {
-	return list(r, scanCount, `SELECT job, status || '', COUNT(*) FROM drafts WHERE `+openDraft+` AND status <> 'sending'
+	counts := list(r, scanCount, `SELECT job, status || '', COUNT(*) FROM drafts WHERE `+openDraft+` AND status <> 'sending'
 		AND (status <> 'held' OR expires_at >= ?) GROUP BY 2, 1`, r.Now)
+
+	for _, d := range r.Drafts(DraftQuery{Status: []jobs.DraftStatus{jobs.DraftSending}}) {
+		if !r.Alive(d.Owner) {
+			counts = append(counts, Count{Job: d.Job, Kind: string(jobs.DraftUnknown), N: 1})
+		}
+	}
+	return counts
 }
 
 // UndecidedCounts counts, by job, the drafts that expired since a time because nobody decided.

@@ -165,6 +165,51 @@ func TestARunThatPassedItsCapSaysSoAndKeepsItsWork(t *testing.T) {
 	equal(t, statuses(h), "held sent")
 }
 
+func TestJobsThatStartTogetherShareTheDaysCap(t *testing.T) {
+	const count = 16
+	h, m := newHome(t, rig.Script(rig.Say("Done.")), "", "prompt: P\n", "")
+	// Each reply costs $1.
+	h.Write("config.yaml", strings.Replace(m.Config(), "}", ", max_tokens: 10}", 1)+"prices: {agent: {input: 0, output: 100000}}\nbudget: {daily_usd: 2.5}\n")
+	for i := range count {
+		h.Write(fmt.Sprintf("jobs/job%d.yaml", i), "prompt: P\n")
+	}
+
+	var runs []*rig.Process
+	for i := range count {
+		runs = append(runs, h.Start("run", fmt.Sprint("job", i)))
+	}
+	ok := 0
+	for _, process := range runs {
+		if process.Wait() == 0 {
+			ok++
+		}
+	}
+	equal(t, len(m.Requests()), 2)
+	equal(t, ok, 2)
+}
+
+func TestWhatWaitsInTheOutboxIsInTheReport(t *testing.T) {
+	rec := rig.NewReceiver(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+	h, _ := newHome(t, qualify, webhook(rec, ""), keyed+result+answer, export(1))
+	run(h, "leads", jobs.OK)
+
+	h.Must("outbox", "pause", "out")
+	rig.Contains(t, attention(h, "outbox_paused"), "out")
+	h.Must("outbox", "resume", "out")
+	equal(t, attention(h, "outbox_paused"), "")
+
+	sender := h.Start("outbox", "approve", "--all")
+	rig.Until(t, "it is being sent", func() bool { return len(rec.Bodies()) == 1 })
+	equal(t, attention(h, "send_unknown"), "")
+	sender.Kill()
+	rig.Contains(t, attention(h, "send_unknown"), "1 send unknown")
+
+	h.Write("config.yaml", h.Read("config.yaml")+"outbox: {expire: 1s}\n")
+	h.Write(inbox+"a.csv", export(2))
+	run(h, "leads", jobs.OK)
+	rig.Until(t, "the report names the expired draft", func() bool { return strings.Contains(attention(h, "expired"), "1 draft expired") })
+}
+
 func TestATinyCapOnlyWarns(t *testing.T) {
 	h, _ := newHome(t, qualify, "", "prompt: P\nbudget: {run_tokens: 600}\n", "")
 	r := h.Try("validate")
