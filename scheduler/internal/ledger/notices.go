@@ -8,6 +8,7 @@ const (
 	NoticeGuardFailed    = "guard_failed"
 	NoticeVerifierFailed = "verifier_failed"
 	NoticeInputWaiting   = "input_waiting"
+	NoticeRemindersWait  = "reminders_waiting"
 	NoticeInputWarning   = "input_warning"
 	NoticeTableEdited    = "table_edited"
 	NoticeEditReplaced   = "edit_replaced"

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/nightjar-cron/nightjar/jobs"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/ledger"
 )
@@ -22,6 +24,8 @@ func RemindEntry(job *jobs.Job, d ledger.Draft) (index int, found bool) {
 // StartReminders reopens the items whose sent messages have waited long enough for a
 // reply. Call it once the job's sources have been read, so that no reply is overlooked.
 func (o Outbox) StartReminders(tx *ledger.Tx, job *jobs.Job) {
+	tx.ReplaceNotices(job.Name, ledger.NoticeRemindersWait, nil)
+
 	for _, d := range tx.DueReminders(job.Name) {
 		it, _ := tx.Item(d.Job, d.Item)
 		if it.Owned || it.Status == jobs.ItemPending || it.Status == jobs.ItemFailed {
@@ -39,6 +43,18 @@ func (o Outbox) StartReminders(tx *ledger.Tx, job *jobs.Job) {
 		d.RemindAt = time.Time{}
 		o.apply(tx, &d, change{action: endWait, note: note})
 	}
+}
+
+// PostponeReminders takes the place of StartReminders when a source was not read to its
+// end, since a reply could be in it. It has the report say that reminders wait.
+func PostponeReminders(tx *ledger.Tx, job string) {
+	var notices []ledger.Notice
+	if due := len(tx.DueReminders(job)); due > 0 {
+		notices = append(notices, ledger.Notice{
+			Text: english.Plural(due, "due reminder waits", "due reminders wait") + " until every source has been read to its end, since a reply may be in one",
+		})
+	}
+	tx.ReplaceNotices(job, ledger.NoticeRemindersWait, notices)
 }
 
 // whyNoReminder is empty if a sent draft calls for a reminder.

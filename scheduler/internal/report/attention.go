@@ -40,7 +40,7 @@ type Denial struct {
 var kinds = []string{
 	"no_daemon", ledger.NoticeRestored, "job_error", "failed", "timeout", "over_budget", "interrupted", "partial", "blocked", "flagged",
 	ledger.NoticeFilesLost, ledger.NoticeGuardFailed, ledger.NoticeVerifierFailed, ledger.NoticeTelegram,
-	"parked", "send_unknown", "send_failed", ledger.NoticeInputWaiting, "missed",
+	"parked", "send_unknown", "send_failed", ledger.NoticeInputWaiting, ledger.NoticeRemindersWait, "missed",
 	"outbox_paused", "held", "expired", ledger.NoticeEditReplaced, ledger.NoticeNoRedraft, ledger.NoticeTableEdited,
 	ledger.NoticeInputWarning, ledger.NoticeNoUndo, ledger.NoticeSuppressed, "denied",
 }
@@ -102,7 +102,7 @@ func noticeEntries(r *ledger.Reader, s Scope) []Entry {
 			e.Command = "nightjar outbox list"
 		case n.Kind == ledger.NoticeEditReplaced, n.Kind == ledger.NoticeNoRedraft:
 			e.Command = "nightjar outbox show " + n.Subject
-		case n.Kind == ledger.NoticeInputWaiting:
+		case n.Kind == ledger.NoticeInputWaiting, n.Kind == ledger.NoticeRemindersWait:
 			e.Reason = "since " + n.Since.In(s.Until.Location()).Format("Mon 2 Jan 15:04")
 			e.Command = "nightjar run " + n.Job
 		case n.Run != "":

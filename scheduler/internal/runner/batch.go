@@ -48,7 +48,10 @@ func (w *work) batch(ctx context.Context, promptContext string) {
 		if !ok {
 			return ledger.ErrLost
 		}
-		if readsSources && !totals.Incomplete { // or a reply could be among what was not read
+		switch {
+		case totals.Incomplete:
+			outbox.PostponeReminders(tx, w.job.Name)
+		case readsSources:
 			outbox.New(w.set).StartReminders(tx, w.job.Job)
 		}
 		claims = w.executor.startLanes(ctx, tx, w, b.Lanes)

@@ -1,0 +1,33 @@
+package workflows
+
+import (
+	"os"
+	"testing"
+
+	"github.com/nightjar-cron/nightjar/cmd/nightjar/internal/rig"
+	"github.com/nightjar-cron/nightjar/jobs"
+)
+
+// reminding has sent one message, whose reminder is due.
+func reminding(t *testing.T) *rig.Home {
+	const send = `  table: leads.csv
+  send: [{channel: out, to: "{{email}}", message: "About: {{note}}", remind: {after: 1ms}}]
+`
+	h, _ := newHome(t, obeysNotes, archive, keyed+result+send, export(1))
+	run(h, "leads", jobs.OK)
+	equal(t, h.Try("outbox", "approve", "--all").Exit, 0)
+	return h
+}
+
+func TestRemindersThatWaitForASourceAreInTheReport(t *testing.T) {
+	h := reminding(t)
+	h.Write(inbox+"damaged.json", `[{"email": `)
+	h.Try("run", "leads")
+	equal(t, statuses(h), "sent")
+	rig.Contains(t, attention(h, "reminders_waiting"), "1 due reminder waits")
+
+	equal(t, os.Remove(h.Path(inbox+"damaged.json")), nil)
+	run(h, "leads", jobs.OK)
+	equal(t, len(h.Drafts()), 2)
+	equal(t, attention(h, "reminders_waiting"), "")
+}
