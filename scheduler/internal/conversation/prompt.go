@@ -130,7 +130,7 @@ func (f *Factory) instructions(t Task) []string {
 	}
 
 	for _, d := range t.History.Drafts {
-		isReminder := d.ID == redo.RemindOf || d.Reminder > 0 && isSentBack(*t.Item, d)
+		isReminder := d.ID == redo.RemindOf || d.Reminder > 0 && isSentBack(*t.Item, d) && !redo.Changed
 		if d.ID != redo.RemindOf {
 			d.Reminder--
 		}

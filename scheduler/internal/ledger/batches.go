@@ -115,7 +115,7 @@ func (tx *Tx) EndItem(it Item, e ItemEnding) bool {
 		it.Attempts++
 	}
 	result := cmp.Or(string(e.Result), string(it.Result))
-	answered := status == jobs.ItemDone && (it.Redo == nil || it.Redo.RemindOf == "")
+	answered := status == jobs.ItemDone && !it.ForReminder()
 	changed := tx.exec(`UPDATE items SET status = ?, reason = ?, result = ?, failures = ?, owner = '',
 		answered_at = CASE WHEN ? = 1 THEN ? ELSE answered_at END,
 		outages = CASE WHEN ? = 1 THEN outages + 1 ELSE 0 END, redo = CASE WHEN ? = 1 THEN redo ELSE '' END

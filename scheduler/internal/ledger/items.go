@@ -37,6 +37,14 @@ type Redo struct {
 	RemindOf string `json:"remind_of,omitempty"`
 	// Changed means that the input has changed since, so all drafts are made anew.
 	Changed bool `json:"changed,omitempty"`
+	// OnlyReminders means that each of Drafts is a reminder.
+	OnlyReminders bool `json:"only_reminders,omitempty"`
+}
+
+// ForReminder reports whether the item is done again only to write or rewrite a reminder.
+// Its result and files then stay as they were.
+func (it Item) ForReminder() bool {
+	return it.Redo != nil && (it.Redo.RemindOf != "" || it.Redo.OnlyReminders && !it.Redo.Changed)
 }
 
 // Item is an item's record, with what its owner needs to know.

@@ -79,10 +79,20 @@ func requestRedo(tx *ledger.Tx, it ledger.Item, drafts []string, note string) er
 	if note != "" && !slices.Contains(redo.Notes, note) {
 		redo.Notes = append(redo.Notes, note)
 	}
+	redo.OnlyReminders = onlyReminders(&tx.Reader, redo.Drafts)
 
 	it.Redo = redo
 	tx.Reopen(it)
 	return nil
+}
+
+func onlyReminders(r *ledger.Reader, ids []string) bool {
+	for _, id := range ids {
+		if d, _ := r.Draft(id); d.Reminder == 0 {
+			return false
+		}
+	}
+	return len(ids) > 0
 }
 
 // withdrawRedraft takes back the request to replace a draft, if its run has not begun.
@@ -94,6 +104,7 @@ func withdrawRedraft(tx *ledger.Tx, d ledger.Draft) {
 
 	it.Redo.Drafts = slices.DeleteFunc(it.Redo.Drafts, func(id string) bool { return id == d.ID })
 	it.Redo.Notes = slices.DeleteFunc(it.Redo.Notes, func(note string) bool { return note == d.Reason && len(it.Redo.Drafts) == 0 })
+	it.Redo.OnlyReminders = onlyReminders(&tx.Reader, it.Redo.Drafts)
 	if len(it.Redo.Drafts) > 0 || it.Redo.Changed {
 		tx.Reopen(it)
 	} else {
@@ -115,6 +126,12 @@ func (o Outbox) postRedrafts(tx *ledger.Tx, done Done) {
 
 	proposals := slices.Clone(done.Drafts)
 	for _, old := range targets {
+		if old.Reminder > 0 && outdatedReason(old.Facts, tx.Facts(old.Job, old.Item)) != "" {
+			tx.AddNotice(ledger.Notice{Job: old.Job, Kind: ledger.NoticeNoRedraft, Subject: old.ID, Run: done.Item.Run,
+				Text: fmt.Sprintf("the reminder %s was sent back, and gets no new draft since a reply has come", old.ID)})
+			continue
+		}
+
 		i := bestReplacement(old, proposals, standing)
 		if i < 0 {
 			tx.AddNotice(ledger.Notice{Job: old.Job, Kind: ledger.NoticeNoRedraft, Subject: old.ID, Run: done.Item.Run,
@@ -126,6 +143,7 @@ func (o Outbox) postRedrafts(tx *ledger.Tx, done Done) {
 		proposals = slices.Delete(proposals, i, i+1)
 		p.Replaces = old.ID
 		if old.Reminder > 0 {
+			p.To = old.To
 			p.Reminder = old.Reminder
 			p.RemindAfter = old.RemindAfter
 			p.InReplyTo = old.InReplyTo
@@ -135,6 +153,9 @@ func (o Outbox) postRedrafts(tx *ledger.Tx, done Done) {
 		o.supersede(tx, old, o.post(tx, done.ref(), p, done.Facts))
 	}
 
+	if done.Item.ForReminder() {
+		return
+	}
 	for _, p := range proposals {
 		repeats := func(d ledger.Draft) bool { return d.Channel == p.Channel && (d.Entry == p.Entry || d.Entry == 0) }
 		if !slices.ContainsFunc(slices.Concat(targets, standing), repeats) {

@@ -216,16 +216,14 @@ func (w *work) commitAttempt(tx *ledger.Tx, a attempt) error {
 
 func (a attempt) ending() ledger.ItemEnding {
 	e := ledger.ItemEnding{Status: a.Status, Reason: a.Reason, Result: a.Result, Verified: a.Verified, Held: a.Hold != "", Outage: a.Unavailable}
-	if isReminder(&a.item) {
+	if a.item.ForReminder() {
 		e.Result = nil // a reminder is no new judgement of the item
 	}
 	return e
 }
 
-func isReminder(it *ledger.Item) bool { return it != nil && it.Redo != nil && it.Redo.RemindOf != "" }
-
 func (w *work) suppresses(a attempt) bool {
-	if a.Result == nil || isReminder(&a.item) {
+	if a.Result == nil || a.item.ForReminder() {
 		return false
 	}
 	holds, _ := w.job.Suppresses(a.Result, a.item.Key, a.item.Fields) // submit_result has tried it

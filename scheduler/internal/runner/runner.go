@@ -197,7 +197,7 @@ func converse(ctx context.Context, factory *conversation.Factory, task conversat
 	defer c.Close()
 
 	outcome := c.Say(ctx, factory.Message(task))
-	if !outcome.Done() || isReminder(task.Item) {
+	if !outcome.Done() || task.Item != nil && task.Item.ForReminder() {
 		return outcome
 	}
 	if err := c.KeepFiles(); err != nil {

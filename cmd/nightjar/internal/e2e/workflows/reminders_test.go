@@ -31,3 +31,14 @@ func TestRemindersThatWaitForASourceAreInTheReport(t *testing.T) {
 	equal(t, len(h.Drafts()), 2)
 	equal(t, attention(h, "reminders_waiting"), "")
 }
+
+func TestARedraftedReminderLeavesTheItemsResult(t *testing.T) {
+	h := reminding(t)
+	run(h, "leads", jobs.OK)
+	table := h.Read("work/leads/leads.csv")
+
+	h.Try("outbox", "reject", draftFor(h, "lead0@example.com").ID, "--reason", "softer", "--redraft")
+	run(h, "leads", jobs.OK)
+	rig.Contains(t, draftFor(h, "lead0@example.com").Message, "softer")
+	equal(t, h.Read("work/leads/leads.csv"), table)
+}
