@@ -109,7 +109,7 @@ func (h History) describe(it ledger.Item, zone *time.Location) []string {
 	unsent := h.drafts(func(d ledger.Draft) bool { return !outbox.MayHaveLeft(d) && !isSentBack(it, d) })
 	for _, d := range latest(unsent) {
 		switch {
-		case d.Status == jobs.DraftApproved && it.Redo != nil:
+		case d.Status == jobs.DraftApproved && it.Redo != nil && (d.Item == it.Key || it.ForReminder()):
 			entries = append(entries, entry{d.CreatedAt, "approved to be sent through " + d.Channel, draftText(d)})
 		case h.Contact != "":
 			entries = append(entries, entry{d.CreatedAt, "drafted for " + d.Channel + " and never sent", draftText(d)})

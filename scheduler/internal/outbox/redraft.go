@@ -116,7 +116,8 @@ func withdrawRedraft(tx *ledger.Tx, d ledger.Draft) {
 // was sent back, or that the item never had. The others would repeat a draft that stands.
 func (o Outbox) postRedrafts(tx *ledger.Tx, done Done) {
 	var targets, standing []ledger.Draft
-	for _, d := range tx.Drafts(ledger.DraftQuery{Job: done.Item.Job, Item: done.Item.Key}) {
+	earlier := tx.Drafts(ledger.DraftQuery{Job: done.Item.Job, Item: done.Item.Key})
+	for _, d := range earlier {
 		if slices.Contains(done.Item.Redo.Drafts, d.ID) && replaceable(d) {
 			targets = append(targets, d)
 		} else if d.ReplacedBy == "" {
@@ -150,7 +151,7 @@ func (o Outbox) postRedrafts(tx *ledger.Tx, done Done) {
 			p.References = old.References
 		}
 		p.HoldBecause("it replaces draft " + old.ID)
-		o.supersede(tx, old, o.post(tx, done.ref(), p, done.Facts))
+		o.supersede(tx, old, o.postRedraft(tx, done, p))
 	}
 
 	if done.Item.ForReminder() {
@@ -158,11 +159,27 @@ func (o Outbox) postRedrafts(tx *ledger.Tx, done Done) {
 	}
 	for _, p := range proposals {
 		repeats := func(d ledger.Draft) bool { return d.Channel == p.Channel && (d.Entry == p.Entry || d.Entry == 0) }
-		if !slices.ContainsFunc(slices.Concat(targets, standing), repeats) {
+		if !slices.ContainsFunc(earlier, repeats) {
 			p.HoldBecause("its item was done again")
-			o.post(tx, done.ref(), p, done.Facts)
+			o.postRedraft(tx, done, p)
 		}
 	}
+}
+
+// postRedraft also ends what waits on the channel for the contact's other items, so that
+// the contact gets one answer. A reminder answers nothing, and ends none.
+func (o Outbox) postRedraft(tx *ledger.Tx, done Done, p Proposal) ledger.Draft {
+	d := o.post(tx, done.ref(), p, done.Facts)
+	if p.Reminder > 0 {
+		return d
+	}
+
+	for _, other := range related(&tx.Reader, done.Item, jobs.DraftHeld, jobs.DraftApproved, jobs.DraftFailed) {
+		if other.Item != d.Item && o.takesPlaceOf(done.Item, p, other) {
+			o.supersede(tx, other, d)
+		}
+	}
+	return d
 }
 
 // bestReplacement returns the index of the proposal that stands for the same message

@@ -28,3 +28,36 @@ func TestAReplyEndsAReminderThatWasSentBack(t *testing.T) {
 	b.run(mailTo(ann))
 	equal(t, "drafts of the first item", len(b.drafts(ledger.DraftQuery{Job: "leads", Item: "first"})), 2)
 }
+
+func (b *box) redo(key, note string) {
+	b.write(func(tx *ledger.Tx) {
+		it, _ := tx.Item("leads", key)
+		b.must(RequestRedo(tx, it, note))
+	})
+}
+
+func TestARedoLeavesAContactOneWaitingDraft(t *testing.T) {
+	t.Run("of a draft that a newer one replaced", func(t *testing.T) {
+		b := newBox(t, "")
+		b.receive("first")
+		b.run(mailTo(ann))
+		b.receive("second")
+		b.run(mailTo(ann))
+
+		b.redo("first", "")
+		b.run(mailTo(ann))
+		equal(t, "drafts", b.statuses(), "expired held")
+	})
+
+	t.Run("of a rejected draft", func(t *testing.T) {
+		b := newBox(t, "")
+		b.receive("first")
+		b.must(b.decide(Decision{Action: Reject}, b.run(mailTo(ann))))
+		b.receive("second")
+		b.run(mailTo(ann))
+
+		b.redo("first", "")
+		b.run(mailTo(ann))
+		equal(t, "drafts", b.statuses(), "rejected expired held")
+	})
+}
