@@ -151,7 +151,11 @@ func (o Outbox) decideOne(tx *ledger.Tx, decision Decision, shown jobs.Draft) (l
 		}
 	case Hold:
 		withdrawRedraft(tx, d)
-		d.Reason = joinReasons(heldReason(&tx.Reader, d), decision.Note)
+		d.Reason = heldReason(&tx.Reader, d)
+		if d.Item != "" { // a rejected or expired draft got no warning when its facts changed
+			d.Reason = joinReasons(d.Reason, outdatedReason(d.Facts, tx.Facts(d.Job, d.Item)))
+		}
+		d.Reason = joinReasons(d.Reason, decision.Note)
 		o.renew(tx, &d)
 	case Edit:
 		c.before = &jobs.DraftContent{To: d.To, Subject: d.Subject, Message: d.Message, Data: d.Data}
@@ -172,6 +176,10 @@ func (o Outbox) refusal(r *ledger.Reader, action Action, d ledger.Draft, shown j
 		return Errorf(ErrConflict, "draft %s is %s, not held; to send it again, use nightjar outbox retry %[1]s", d.ID, d.Status)
 	case action == Arrived && !allowed(action, d):
 		return Errorf(ErrConflict, "draft %s is %s, and only an unknown one can be marked as arrived; see nightjar outbox list", d.ID, d.Status)
+	case action == Hold && d.Status == jobs.DraftUnknown:
+		return Errorf(ErrConflict, "draft %s is unknown and may have arrived, so it cannot be held; look at the receiver, then use nightjar outbox arrived, retry or reject", d.ID)
+	case action == Reject && d.Status == jobs.DraftRejected && d.Item != "" && replaceable(d):
+		return Errorf(ErrConflict, "draft %s is rejected already; for a new draft, use nightjar items redo %s %q --note TEXT", d.ID, d.Job, d.Item)
 	case !allowed(action, d):
 		return Errorf(ErrConflict, "draft %s is %s, so there is nothing to %s; see nightjar outbox list", d.ID, d.Status, action)
 	case d.Digest() != shown.Digest():

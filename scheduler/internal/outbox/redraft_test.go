@@ -1,6 +1,7 @@
 package outbox
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -60,4 +61,16 @@ func TestARedoLeavesAContactOneWaitingDraft(t *testing.T) {
 		b.run(mailTo(ann))
 		equal(t, "drafts", b.statuses(), "rejected expired held")
 	})
+}
+
+func TestADraftThatIsHeldAgainSaysWhatCameMeanwhile(t *testing.T) {
+	b := newBox(t, "")
+	b.receive("first")
+	id := b.run(mailTo(ann))
+	b.must(b.decide(Decision{Action: Reject}, id))
+	contains(t, fmt.Sprint(b.decide(Decision{Action: Reject, Redraft: true}, id)), `nightjar items redo leads "first"`)
+
+	b.receive("second")
+	b.must(b.decide(Decision{Action: Hold}, id))
+	equal(t, "its reason", b.get(id).Reason, contactWroteReason)
 }
