@@ -125,6 +125,9 @@ func (f *Factory) instructions(t Task) []string {
 	if len(redo.Drafts) > 0 {
 		parts = append(parts, "A reviewer sent the draft above back. Hand in the whole result again, with a better one.")
 	}
+	if len(redo.Notes) > 1 {
+		parts = append(parts, "Where the instructions below disagree, the later one holds.")
+	}
 	for _, note := range redo.Notes {
 		parts = append(parts, "Follow this instruction from your operator's reviewer: "+note)
 	}

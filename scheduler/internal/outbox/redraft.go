@@ -76,14 +76,51 @@ func requestRedo(tx *ledger.Tx, it ledger.Item, drafts []string, note string) er
 			redo.Drafts = append(redo.Drafts, id)
 		}
 	}
-	if note != "" && !slices.Contains(redo.Notes, note) {
-		redo.Notes = append(redo.Notes, note)
+	for _, asked := range append(earlierReasons(&tx.Reader, drafts), note) {
+		if asked != "" && !slices.Contains(redo.Notes, asked) {
+			redo.Notes = append(redo.Notes, asked)
+		}
 	}
 	redo.OnlyReminders = onlyReminders(&tx.Reader, redo.Drafts)
 
 	it.Redo = redo
 	tx.Reopen(it)
 	return nil
+}
+
+// maxRedrafts bounds how far earlierReasons looks back from one draft.
+const maxRedrafts = 5
+
+// earlierReasons lists why people rejected these drafts, and those of the same item that
+// they replace, oldest first. Without them a second redraft would bring back the first fault.
+func earlierReasons(r *ledger.Reader, ids []string) []string {
+	var reasons []string
+	for _, id := range ids {
+		d, _ := r.Draft(id)
+		item := d.Item
+		for n := 0; n < maxRedrafts && d.Item == item; n++ {
+			reasons = slices.Insert(reasons, 0, personsReason(r, d))
+			d, _ = r.Draft(d.Replaces)
+		}
+	}
+	return reasons
+}
+
+// personsReason is what a person gave as the reason for a rejection that stands.
+func personsReason(r *ledger.Reader, d ledger.Draft) string {
+	if d.Status != jobs.DraftRejected {
+		return ""
+	}
+	for _, event := range slices.Backward(r.DraftHistories([]string{d.ID})[d.ID]) {
+		if event.Action != string(Reject) {
+			continue
+		}
+		if event.By == system {
+			return ""
+		}
+		return event.Note
+	}
+	return ""
 }
 
 func onlyReminders(r *ledger.Reader, ids []string) bool {

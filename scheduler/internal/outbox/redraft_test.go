@@ -74,3 +74,16 @@ func TestADraftThatIsHeldAgainSaysWhatCameMeanwhile(t *testing.T) {
 	b.must(b.decide(Decision{Action: Hold}, id))
 	equal(t, "its reason", b.get(id).Reason, contactWroteReason)
 }
+
+func TestARedraftKeepsTheEarlierReasons(t *testing.T) {
+	b := newBox(t, "")
+	b.receive("first")
+	b.must(b.decide(Decision{Action: Reject, Redraft: true, Note: "shorter", By: "ana"}, b.run(mailTo(ann))))
+	b.must(b.decide(Decision{Action: Reject, Note: "warmer", By: "ana"}, b.run(mailTo(ann))))
+
+	b.redo("first", "no call")
+	b.write(func(tx *ledger.Tx) {
+		it, _ := tx.Item("leads", "first")
+		equal(t, "the notes", it.Redo.Notes, []string{"shorter", "warmer", "no call"})
+	})
+}
