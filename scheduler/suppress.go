@@ -38,9 +38,6 @@ func (h Outbox) Unsuppress(address string) error {
 	}
 
 	return h.s.steer("unsuppress", "", "", func(tx *ledger.Tx) error {
-		if !tx.RemoveSuppression(address) {
-			return errorf(ErrNotFound, "%s is not on the suppression list; see nightjar suppress list", address)
-		}
-		return nil
+		return outbox.Unsuppress(tx, address)
 	})
 }

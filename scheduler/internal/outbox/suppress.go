@@ -95,6 +95,17 @@ func (o Outbox) Suppress(tx *ledger.Tx, entry ledger.Suppression) (rejected int,
 	return rejected, added
 }
 
+// Unsuppress takes an entry from ParseSuppression off the list.
+func Unsuppress(tx *ledger.Tx, address string) error {
+	if tx.RemoveSuppression(address) {
+		return nil
+	}
+	if wider, found := tx.FindSuppression(entriesFor(address)); found {
+		return Errorf(ErrNotFound, "%s has no entry of its own, and is suppressed through %s; to write to it, remove that entry", address, wider.Address)
+	}
+	return Errorf(ErrNotFound, "%s is not on the suppression list; see nightjar suppress list", address)
+}
+
 // SuppressSender carries out result.suppress for an item. The model only says whether;
 // the address comes from the item, or for a bounce from our own record of what we sent.
 func (o Outbox) SuppressSender(tx *ledger.Tx, job *jobs.Job, it ledger.Item) {

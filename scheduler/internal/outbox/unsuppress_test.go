@@ -1,0 +1,17 @@
+package outbox
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/nightjar-cron/nightjar/scheduler/internal/ledger"
+)
+
+func TestUnsuppressNamesTheEntryThatCoversAnAddress(t *testing.T) {
+	b := newBox(t, "")
+	b.write(func(tx *ledger.Tx) {
+		b.Suppress(tx, ledger.Suppression{Address: "example.com"})
+		contains(t, fmt.Sprint(Unsuppress(tx, ann)), "is suppressed through example.com")
+		contains(t, fmt.Sprint(Unsuppress(tx, "ann@example.org")), "is not on the suppression list")
+	})
+}
