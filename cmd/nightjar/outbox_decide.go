@@ -25,12 +25,13 @@ type decisionCommand struct {
 
 	job string
 	all bool
+	at  futureFlag
 }
 
 func outboxApproveCommand(a *app) *cobra.Command {
 	c := &decisionCommand{short: "Send held drafts", bulk: jobs.DraftHeld}
 	cmd := c.command(a, "approve")
-	cmd.Flags().Var((*futureFlag)(&c.decision.At), "at", "send no earlier than this, such as 2027-03-01T09:00, 09:00 or 2h")
+	cmd.Flags().Var(&c.at, "at", "send no earlier than this, such as 2027-03-01T09:00 or 09:00 in the settings' timezone, or 2h")
 	return cmd
 }
 
@@ -104,6 +105,7 @@ func (c *decisionCommand) run(ctx context.Context, a *app, ids []string) error {
 		return err
 	}
 	decision := c.decision
+	decision.At = c.at.in(s.Config().Zone)
 	decision.Drafts, err = c.pick(s.Outbox(), ids)
 	if err != nil {
 		return err
@@ -249,15 +251,25 @@ func (a *app) hintAtRedo(s *scheduler.Scheduler, job string) {
 }
 
 // futureFlag is a flag that takes a date and time, the next such time of day, or how long from now.
-type futureFlag time.Time
+// It keeps the text, since the zone is known only once the settings are read.
+type futureFlag string
 
 func (f *futureFlag) Type() string   { return "TIME" }
 func (f *futureFlag) String() string { return "" }
 
 func (f *futureFlag) Set(text string) error {
-	at, err := futureTime(text, time.Now())
-	*f = futureFlag(at)
+	_, err := futureTime(text, time.Now())
+	*f = futureFlag(text)
 	return err
+}
+
+// in returns the time that the flag means in a zone. It is zero if the flag was not given.
+func (f *futureFlag) in(zone *time.Location) time.Time {
+	if *f == "" {
+		return time.Time{}
+	}
+	at, _ := futureTime(string(*f), time.Now().In(zone)) // Set has checked it
+	return at
 }
 
 func futureTime(text string, now time.Time) (time.Time, error) {
