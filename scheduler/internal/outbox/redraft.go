@@ -212,7 +212,8 @@ func (o Outbox) postRedraft(tx *ledger.Tx, done Done, p Proposal) ledger.Draft {
 	}
 
 	for _, other := range related(&tx.Reader, done.Item, jobs.DraftHeld, jobs.DraftApproved, jobs.DraftFailed) {
-		if other.Item != d.Item && o.takesPlaceOf(done.Item, p, other) {
+		sameMessage := other.Entry == p.Entry // another entry's draft gets none in its place
+		if other.Item != d.Item && sameMessage && o.takesPlaceOf(done.Item, p, other) {
 			o.supersede(tx, other, d)
 		}
 	}

@@ -55,11 +55,13 @@ func TestARedoLeavesAContactOneWaitingDraft(t *testing.T) {
 		b.receive("first")
 		b.must(b.decide(Decision{Action: Reject}, b.run(mailTo(ann))))
 		b.receive("second")
-		b.run(mailTo(ann))
+		toColleague := mailTo("sales@example.com")
+		toColleague.Entry++
+		b.run(mailTo(ann), toColleague)
 
 		b.redo("first", "")
 		b.run(mailTo(ann))
-		equal(t, "drafts", b.statuses(), "rejected expired held")
+		equal(t, "drafts", b.statuses(), "rejected expired held held")
 	})
 }
 
