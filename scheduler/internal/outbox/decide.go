@@ -166,6 +166,9 @@ func (o Outbox) decideOne(tx *ledger.Tx, decision Decision, shown jobs.Draft) (l
 	}
 
 	o.apply(tx, &d, c)
+	if d.Status == jobs.DraftApproved { // an edit may have named a suppressed address
+		o.rejectIfSuppressed(tx, &d)
+	}
 	return d, nil
 }
 
