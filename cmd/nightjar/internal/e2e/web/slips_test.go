@@ -202,3 +202,37 @@ func TestAReviewerSendsADraftBack(t *testing.T) {
 	b.visit("#/items")
 	b.counts(".item", 2)
 }
+
+func TestAThreadIsEditedPostByPost(t *testing.T) {
+	t.Parallel()
+	const job = `
+prompt: Write a thread.
+result:
+  schema: {type: object, properties: {thread: {type: array, items: {type: string}}}}
+  send: [{channel: crm, data: {platform: x, posts: "{{thread}}"}}]
+`
+	write := func(rig.Request) rig.Reply {
+		return rig.Use("submit_result", rig.Args{"thread": []string{"First.", "Second.", "Third.\n\nMore."}})
+	}
+	s := newSite(t, write, "jobs/leads.yaml", job)
+	b, drafts := draftsOnPage(t, s)
+	thread := onPage(drafts[0])
+	b.counts(thread+" .data li", 3)
+
+	b.press(thread, "Edit")
+	b.counts(".entry textarea", 3)
+	b.counts(messageField, 0)
+	b.replaceText(".entry textarea", `Say "hello".`)
+	b.press(".entry:nth-child(2)", "Remove")
+	b.sees("dialog", "Second.")
+	b.press("dialog", "Remove")
+	b.counts(".entry textarea", 2)
+	b.press(thread, "Add to posts")
+	b.replaceText(".entry:nth-child(3) textarea", "Last.")
+
+	b.do(chromedp.Reload())
+	b.press(thread, "Save")
+	b.sees(thread+" .content", "Last.")
+	equal(t, "the data", string(s.draft(drafts[0].ID).Data), `{"platform":"x","posts":["Say \"hello\".","Third.\n\nMore.","Last."]}`)
+	equal(t, "the history", s.actions(drafts[0]), "create edit")
+}

@@ -4,6 +4,7 @@ import { path } from './address.js';
 import { messageOf, parse, send } from './api.js';
 import { confirmed } from './dialog.js';
 import { h } from './dom.js';
+import { listsView, rowsFor, textLists } from './lists.js';
 import { field, notice } from './parts.js';
 import { update } from './render.js';
 import { keepTyped, typed, typedNames } from './typed.js';
@@ -43,13 +44,7 @@ export function openEditor(draft) {
   };
   untouched.set(draft.id, { digest: draft.digest, before: texts, texts });
 
-  const first = texts.data && !texts.message ? 'data' : 'message';
-  update(() =>
-    document
-      .getElementById(`draft-${draft.id}`)
-      ?.querySelector(/** @type {'textarea'} */ (`textarea[name=${first}]`))
-      ?.focus(),
-  );
+  update(() => document.getElementById(`draft-${draft.id}`)?.querySelector('textarea')?.focus());
 }
 
 /** @param {string} id */
@@ -101,15 +96,34 @@ async function save(draft, store) {
  * @param {View} current is the draft's text as it now stands
  */
 export function editorView(draft, edit, store, current) {
+  const latest = () => editOf(draft.id) ?? edit;
+
+  /**
+   * @param {keyof Texts} name
+   * @param {string} text
+   */
+  function keep(name, text) {
+    const now = latest();
+    keepTyped(prefix + draft.id, JSON.stringify({ ...now, texts: { ...now.texts, [name]: text } }));
+  }
+
   /** @param {keyof Texts} name */
   function attributes(name) {
     /** @param {{target: HTMLInputElement}} event */
-    function oninput({ target }) {
-      const now = editOf(draft.id) ?? edit;
-      keepTyped(prefix + draft.id, JSON.stringify({ ...now, texts: { ...now.texts, [name]: target.value } }));
-    }
-    const lines = edit.before[name].split('\n').length + Math.floor(edit.before[name].length / 80);
-    return { name, value: edit.texts[name], oninput, rows: Math.min(Math.max(lines + 2, 4), 18) };
+    const oninput = ({ target }) => keep(name, target.value);
+    return { name, value: edit.texts[name], oninput, rows: rowsFor(edit.before[name]) };
+  }
+
+  function dataView() {
+    const json = field('Data, as JSON', h('textarea', attributes('data')));
+    const hasLists = textLists(edit.before.data).some(([, entries]) => entries.length > 0);
+    if (!hasLists) return json;
+
+    const lists = listsView(
+      () => latest().texts.data,
+      text => keep('data', text),
+    );
+    return [lists, h('details.small', h('summary', 'All the data'), json)];
   }
 
   async function cancel() {
@@ -127,14 +141,16 @@ export function editorView(draft, edit, store, current) {
     warning = 'This draft was changed elsewhere, to the text above. Yours is below, and saving puts it in its place.';
   }
 
+  // An empty Message would invite text that the receiver of such a draft does not read.
+  const isOnlyData = edit.before.data && !edit.before.message && !edit.texts.message;
   const saveLabel = changedElsewhere ? 'Save mine' : 'Save';
   return h(
     'div.stack.editor',
     warning && [current, notice('flagged', warning)],
     field('To', h('input', attributes('to'))),
     field('Subject', h('input', attributes('subject'))),
-    field('Message', h('textarea', attributes('message'))),
-    edit.before.data && field('Data, as JSON', h('textarea', attributes('data'))),
+    !isOnlyData && field('Message', h('textarea', attributes('message'))),
+    edit.before.data && dataView(),
     h(
       'div.row',
       isEditable(draft) && button(saveLabel, () => save(draft, store), { class: 'primary', subject: draft.id }),
