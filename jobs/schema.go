@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -88,11 +89,20 @@ func (s *Schema) Mend(given json.RawMessage) json.RawMessage {
 	if err != nil {
 		return given
 	}
-	if s.Validate(given) != nil {
-		value = conform.Mend(s.resolved.Schema(), value)
+	plain, _ := plainjson.Marshal(value) // it came from JSON
+	mended, _ := plainjson.Marshal(conform.Mend(s.resolved.Schema(), value))
+
+	// What fits already keeps its values. Only an integer's spelling may change, as from 80.0 to 80.
+	if s.Validate(given) == nil && !sameValues(plain, mended) {
+		return plain
 	}
-	mended, _ := plainjson.Marshal(value) // it came from JSON
 	return mended
+}
+
+// sameValues reports whether two JSON texts differ at most in how they are spelt.
+func sameValues(a, b []byte) bool {
+	var first, second any
+	return json.Unmarshal(a, &first) == nil && json.Unmarshal(b, &second) == nil && reflect.DeepEqual(first, second)
 }
 
 // keywords maps each JSON Schema keyword to what its value holds. The standard

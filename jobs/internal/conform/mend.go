@@ -23,14 +23,14 @@ func unwrap(schema *jsonschema.Schema, value any) any {
 	object, _ := value.(map[string]any)
 	var inner []map[string]any
 	for name, member := range object {
-		if schema.Properties[name] != nil {
-			return value
+		if member == "submit_result" {
+			continue // the name in a call that was written out, even if the schema has a "name" too
 		}
-		if candidate, ok := member.(map[string]any); ok {
-			inner = append(inner, candidate)
-		} else if member != "submit_result" {
+		candidate, isObject := member.(map[string]any)
+		if !isObject || schema.Properties[name] != nil {
 			return value // unwrapping would lose this member
 		}
+		inner = append(inner, candidate)
 	}
 	if len(inner) != 1 || len(schema.Required) == 0 {
 		return value
