@@ -39,7 +39,7 @@ func (c *Conversation) afterReply(ctx context.Context, t agent.Turn) (agent.Next
 	case written == nil && len(t.Results) > 0 && !p.accepted:
 		return agent.Next{}, nil // it called tools, and goes on with their results
 	case p.result == nil && c.needsResult():
-		return c.askForResult()
+		return c.askForResult(reply)
 	case p.result == nil && reply == "":
 		return agent.Next{}, errors.New("the model's last reply was empty")
 	}

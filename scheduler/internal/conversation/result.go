@@ -110,7 +110,7 @@ func (c *Conversation) takeWrittenResult(ctx context.Context, t agent.Turn) (_ a
 // resultIn finds the result in a reply, where it may have a code fence or a sentence
 // around it. In JSON mode a faulty one counts too, so that the model hears its faults.
 func (c *Conversation) resultIn(reply string) string {
-	objects := objectsIn(reply)
+	objects, _ := objectsIn(reply)
 	for i := len(objects) - 1; i >= 0; i-- {
 		if c.Job.Result.Recognizes(objects[i]) {
 			return string(objects[i])
@@ -122,26 +122,56 @@ func (c *Conversation) resultIn(reply string) string {
 	return ""
 }
 
-// objectsIn lists the outermost JSON objects in a text.
-func objectsIn(text string) []json.RawMessage {
+// objectsIn lists the outermost JSON objects in a text, and says what is wrong with the
+// last one that is broken. An object inside a broken one is a part, and is not listed.
+func objectsIn(text string) (objects []json.RawMessage, broken error) {
 	const maxTries = 100 // each may read to the end of the text
-	var objects []json.RawMessage
 	for range maxTries {
 		start := strings.IndexByte(text, '{')
 		if start < 0 {
 			break
 		}
+		text = text[start:]
+
 		var object json.RawMessage
-		if json.NewDecoder(strings.NewReader(text[start:])).Decode(&object) == nil {
+		err := json.NewDecoder(strings.NewReader(text)).Decode(&object)
+		switch {
+		case err == nil:
 			objects = append(objects, object)
+			text = text[len(object):]
+		case strings.HasPrefix(strings.TrimSpace(text[1:]), `"`):
+			broken = err
+			text = afterBraces(text)
+		default:
+			text = text[1:] // a brace in a sentence
 		}
-		text = text[start+max(len(object), 1):]
 	}
-	return objects
+	return objects, broken
+}
+
+// afterBraces returns what follows the brace that closes the text's first one.
+func afterBraces(text string) string {
+	depth := 0
+	for i, r := range text {
+		switch r {
+		case '{':
+			depth++
+		case '}':
+			depth--
+		}
+		if depth == 0 {
+			return text[i+1:]
+		}
+	}
+	return ""
 }
 
 // askForResult goes on with a conversation that has no result, though its model stopped.
-func (c *Conversation) askForResult() (agent.Next, error) {
+func (c *Conversation) askForResult(reply string) (agent.Next, error) {
+	_, broken := objectsIn(reply)
+	if broken != nil && c.jsonMode {
+		return c.correctResult(c.resubmit(fmt.Errorf("it is not valid JSON: %w", broken)).Error())
+	}
 	if c.state().askedForJSON {
 		return agent.Next{}, errors.New("the model ended without a result: it did not call submit_result, and gave no JSON when asked for it; use a model that follows a schema")
 	}
@@ -153,6 +183,7 @@ func (c *Conversation) askForResult() (agent.Next, error) {
 // correctResult tells the model why its written result was not accepted.
 func (c *Conversation) correctResult(refusal string) (agent.Next, error) {
 	if c.state().corrections == maxCorrections {
+		refusal = strings.TrimSuffix(refusal, "; "+c.howToResubmit()) // that part is for the model
 		return agent.Next{}, fmt.Errorf("the model gave no acceptable result in %d tries; the last was refused because %s", maxCorrections+1, excerpt(refusal))
 	}
 	c.update(func(p *progress) { p.corrections++ })

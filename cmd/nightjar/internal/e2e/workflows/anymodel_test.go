@@ -98,6 +98,15 @@ func TestAModelThatNeverGivesAResultIsAskedOnceMore(t *testing.T) {
 	equal(t, forms(m), []bool{false, true})
 }
 
+func TestBrokenJSONGoesBackAndNoPartOfItIsTheResult(t *testing.T) {
+	broken := rig.Say(`{"email": "lead0@example.com", "boss": {"email": "boss@example.com"},}`)
+	h, m := newHome(t, rig.Script(broken, broken, rig.Say(`{"email": "lead0@example.com"}`)), "", keyed+result, export(1))
+
+	run(h, "leads", jobs.OK)
+	rig.Contains(t, last(m).Last(), "not valid JSON", "invalid character '}'")
+	sameJSON(t, string(items(h)[0].Result), `{"email":"lead0@example.com"}`)
+}
+
 func TestFiguresWithNoSourceAreMarked(t *testing.T) {
 	const unasked = "channels:\n  out: {type: file, path: sent.jsonl, approval: none}\n"
 	const job = "prompt: It costs EUR 4.00.\ninput: {files: inbox/*, key: [email], watch: [note]}\n" + result + answer
