@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/nightjar-cron/nightjar/jobs"
+	"github.com/nightjar-cron/nightjar/jobs/input"
 	"github.com/nightjar-cron/nightjar/scheduler/internal/ledger"
 )
 
@@ -13,15 +14,15 @@ import (
 var errEnough = errors.New("enough")
 
 // Sample returns the first few items that a run would do, as that run would have
-// them. It records nothing.
-func (in Intake) Sample(ctx context.Context, size int) ([]ledger.Item, error) {
+// them, and what is wrong with the sources that it could not read. It records nothing.
+func (in Intake) Sample(ctx context.Context, size int) (items []ledger.Item, faults []string, err error) {
 	sources, err := in.sources()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 
 	in.format1 = &format1Items{Intake: in}
-	return ledger.Read(in.Set.Ledger, func(r *ledger.Reader) []ledger.Item {
+	items, err = ledger.Read(in.Set.Ledger, func(r *ledger.Reader) []ledger.Item {
 		items := slices.Collect(r.Items(ledger.ItemQuery{Job: in.Job.Name, Status: []jobs.ItemStatus{jobs.ItemPending}, Limit: size}))
 		failed := slices.Collect(r.Items(ledger.ItemQuery{Job: in.Job.Name, Status: []jobs.ItemStatus{jobs.ItemFailed}, Limit: size}))
 		cursors := r.Cursors(in.Job.Name)
@@ -36,13 +37,23 @@ func (in Intake) Sample(ctx context.Context, size int) ([]ledger.Item, error) {
 			}
 			return nil
 		}
+		full := false
 		for _, source := range sources {
-			_, err := in.read(ctx, source, cursors[source.Name()].Mark, add)
-			if errors.Is(err, errEnough) {
-				break
+			// Every server is asked, even once the sample is full, so that one which is down shows.
+			_, isRemote := source.(remote)
+			if full && !isRemote {
+				continue
 			}
-			if err != nil {
+
+			_, err := in.read(ctx, source, cursors[source.Name()].Mark, add)
+			switch {
+			case errors.Is(err, errEnough):
+				full = true
+			case errors.Is(err, input.ErrBusy):
 				in.Set.Tell("warn", err.Error())
+			case err != nil:
+				in.Set.Tell("warn", err.Error())
+				faults = append(faults, err.Error())
 			}
 		}
 
@@ -54,6 +65,7 @@ func (in Intake) Sample(ctx context.Context, size int) ([]ledger.Item, error) {
 		}
 		return items
 	})
+	return items, faults, err
 }
 
 func hasKey(items []ledger.Item, key string) bool {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/nightjar-cron/nightjar/agent/process"
 	"github.com/nightjar-cron/nightjar/jobs"
@@ -38,13 +39,16 @@ func (r *Runner) Dry(ctx context.Context, run ledger.Run, person *conversation.P
 		return nil
 	}
 
-	trials, err := w.try(ctx)
+	trials, faults, err := w.try(ctx)
 	e := idle()
 	for _, t := range trials {
 		if t.Status != jobs.Skipped && !e.Status.Failure() {
 			e.Status = t.Status
 			e.Reason = t.Reason
 		}
+	}
+	if len(faults) > 0 && !e.Status.Failure() {
+		e = withSourceFaults(e, faults)
 	}
 	if err != nil {
 		e = failed(err)
@@ -53,37 +57,50 @@ func (r *Runner) Dry(ctx context.Context, run ledger.Run, person *conversation.P
 	return trials
 }
 
-func (w *work) try(ctx context.Context) ([]Trial, error) {
+// withSourceFaults ends a dry run as a run would end that could not read those sources.
+func withSourceFaults(e ending, faults []string) ending {
+	if e.Status == jobs.Skipped {
+		e.Status = jobs.Failed
+	} else {
+		e.Status = jobs.Partial
+	}
+	e.Reason = strings.Join(faults[:min(len(faults), maxTroubles)], "; ")
+	return e
+}
+
+// try returns the trials, and what is wrong with the sources that could not be read.
+func (w *work) try(ctx context.Context) (trials []Trial, faults []string, err error) {
 	if err := w.recordVersion(); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	output, wake := w.tryScript(ctx)
 	if !wake {
-		return nil, context.Cause(ctx)
+		return nil, nil, context.Cause(ctx)
 	}
 	promptContext, err := w.promptContext(output)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 
 	var items []ledger.Item
 	if w.job.Batch() {
-		items, err = w.intake().Sample(ctx, dryItems)
+		items, faults, err = w.intake().Sample(ctx, dryItems)
 		if err != nil || len(items) == 0 {
-			return nil, err
+			return nil, faults, err
 		}
 	}
 	factory, err := w.newFactory(ctx, conversation.Setup{Dry: true})
 	if err != nil {
-		return nil, err
+		return nil, faults, err
 	}
 	defer factory.Close()
 
 	if !w.job.Batch() {
 		trial, _ := tryTask(ctx, factory, conversation.Task{Slot: w.slot(), Context: promptContext})
-		return []Trial{trial}, nil
+		return []Trial{trial}, nil, nil
 	}
-	return w.tryItems(ctx, factory, items, promptContext)
+	trials, err = w.tryItems(ctx, factory, items, promptContext)
+	return trials, faults, err
 }
 
 func (w *work) tryItems(ctx context.Context, factory *conversation.Factory, items []ledger.Item, promptContext string) ([]Trial, error) {

@@ -89,3 +89,20 @@ func TestAnEpisodeReachesTheTranscriber(t *testing.T) {
 	rig.Contains(t, h.Must("items", "leads", "--json"), "add it to web_allow")
 	equal(t, "requests to the private host", reached.Load(), int32(0))
 }
+
+func TestADryRunWithASourceDownEndsAsARunWould(t *testing.T) {
+	site := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/down" {
+			w.WriteHeader(http.StatusInternalServerError)
+			return
+		}
+		fmt.Fprint(w, rss("<guid>1</guid>", "<guid>2</guid>", "<guid>3</guid>", "<guid>4</guid>"))
+	})
+
+	// The first feed alone has more entries than a dry run tries.
+	h, _ := newHome(t, fmt.Sprintf("{feeds: ['%s/up', '%[1]s/down']}", site.URL))
+	rig.Contains(t, run(h, jobs.Partial, "--dry-run").Reason, "/down: HTTP 500")
+
+	h.Write("jobs/leads.yaml", "prompt: P\ninput: {feeds: ['"+site.URL+"/down']}")
+	rig.Contains(t, run(h, jobs.Failed, "--dry-run").Reason, "/down: HTTP 500")
+}
