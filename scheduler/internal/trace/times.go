@@ -7,11 +7,11 @@ import (
 )
 
 var (
-	// "1.", "2)", "(3)", "1/", "1/5" and "Step 2:" at the start of a line, "(1/5)"
+	// "1.", "2)", "(3)", "1/", "1/5" and "Step 2:" at the start of a line, "(1/5)" and "(2) word"
 	// anywhere, "1/5" at the end of a line, and a digit on a key cap.
 	listMarkerPattern = pattern(`(?im)^[ \t>*#_-]*(?:\d{1,2}[.)/:]|\(\d{1,2}\)|\d{1,2}/(?:\d{1,2}|n)[.):]?)(?:[\s*]|$)` +
 		`|\b(?:step|tip|part|option|point|post|tweet|schritt|tipp|teil) #?\d{1,2}\b[:.)]?(?:\s|$)` +
-		`|(?:[(\[]\d/\d[)\]]|\s\d/\d$|(?:^|[:;,.] |and |or )\(?\d\)|\d\x{fe0f}?\x{20e3})`)
+		`|(?:[(\[]\d/\d[)\]]|\s\(\d\) \pL|\s\d/\d$|(?:^|[:;,.] |and |or )\(?\d\)|\d\x{fe0f}?\x{20e3})`)
 	datePattern = pattern(`\b\d{4}-\d\d-\d\d|\b\d{1,2}[./]\d{1,2}[./](?:\d{4}|\d\d)\b`)
 	timePattern = pattern(`(?i)(?:\b|T)(\d{1,2})(?::(\d\d)(?::\d\d)?(?: ?([ap])(?:m\b|\.m\.))?|(?:\.(\d\d))? ?([ap])(?:m\b|\.m\.))`)
 )

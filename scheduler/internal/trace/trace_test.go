@@ -31,6 +31,7 @@ func TestUntraced(t *testing.T) {
 		{"a range of amounts", "between €1000 and €2000", "€1000-2000", nil},
 		{"words in a source", "Six shops, zwölf Leute", "6 shops and 12 people", nil},
 		{"list numbering", "", "1. First\n2) Second\n(3) Third\n- 4. Fourth\n5/ Fifth\n6/7 Sixth\nStep 8: go (2/5)\nEnd 3/5", nil},
+		{"numbering within a line", "", "We (1) plan (2) publish (3) swap", nil},
 		{"numbering vouches for nothing", "3. Search the list.", "It takes 3 days.", []string{"3"}},
 		{"slight words", "", "One or two ideas, 1 or 2 calls, a B2B tool, Q3, 2FA, CO2 and 1 question", nil},
 		{"a unit on a number", "a 30-day trial", "30 days, 10x faster, in 45min", []string{"10x", "45"}},
