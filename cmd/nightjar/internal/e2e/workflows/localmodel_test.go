@@ -31,7 +31,8 @@ func TestExamplesOnARealModel(t *testing.T) {
 		{"content-repurposing", "posts.csv", 1, []string{"link"}},
 	} {
 		t.Run(example.job, func(t *testing.T) {
-			settings := fmt.Sprintf("model: {default: local, base_url: %q, timeout: 30m, max_concurrency: 1, max_tokens: 1500}\n", address)
+			t.Parallel()
+			settings := fmt.Sprintf("model: {default: local, base_url: %q, timeout: 30m, max_concurrency: 4, max_tokens: 800}\n", address)
 			h := rig.NewHome(t, "config.yaml", settings)
 			h.Must("init", "--example", example.job)
 			file := "jobs/" + example.job + ".yaml"
