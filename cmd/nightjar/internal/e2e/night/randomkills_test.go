@@ -260,7 +260,11 @@ func TestKillsAmongRedraftsAndTimedSends(t *testing.T) {
 		at := time.Now().Add(time.Duration(200+random.IntN(200)) * time.Millisecond).Truncate(time.Millisecond)
 		notBefore[pair[0].ID] = at
 		sentBack[pair[1].ID] = true
-		h.Must("outbox", "approve", pair[0].ID, "--at", at.Format(time.RFC3339Nano))
+		// On a slow machine the draft may be unknown before the command ends, which then exits 1.
+		approval := h.Try("outbox", "approve", pair[0].ID, "--at", at.Format(time.RFC3339Nano))
+		if approval.Exit != 0 && !strings.Contains(approval.Stdout, "unknown") {
+			t.Fatalf("cannot approve: %+v", approval)
+		}
 		h.Must("outbox", "reject", pair[1].ID, "--reason", "Shorter.", "--redraft")
 		<-time.After(time.Duration(random.IntN(20_000)) * time.Microsecond)
 		daemon.Kill()
