@@ -149,14 +149,19 @@ reviewers:
 func TestAPressOnTelegramCountsOnlyFromAReviewerAndForWhatWasShown(t *testing.T) {
 	const approve, reject = 0, 1
 	h, _, tg := reviewedOnTelegram(t, 4)
+	tg.mu.Lock()
 	tg.failPolls = 1
+	tg.mu.Unlock()
 	h.Daemon()
 	run(h, "leads", jobs.OK)
 
 	rig.Contains(t, tg.press(t, ben, "enquiry 0", approve), "no reviewer")
 	rig.Contains(t, tg.press(t, 99, "enquiry 0", approve), "no reviewer")
 	equal(t, draftFor(h, "lead0@example.com").Status, jobs.DraftHeld)
-	equal(t, tg.sent[0].Get("text").Str, "Nightjar: leads has 4 drafts waiting for approval\n\nleads has 4 drafts waiting for approval.\nReview them at https://nightjar.example.com/#/outbox?job=leads")
+	tg.mu.Lock()
+	first := tg.sent[0]
+	tg.mu.Unlock()
+	equal(t, first.Get("text").Str, "Nightjar: leads has 4 drafts waiting for approval\n\nleads has 4 drafts waiting for approval.\nReview them at https://nightjar.example.com/#/outbox?job=leads")
 
 	equal(t, tg.press(t, ana, "enquiry 0", approve), "Approved.")
 	rig.Until(t, "it is sent", func() bool { return len(sent(h)) == 1 })
