@@ -116,7 +116,7 @@ func (it *Item) compareResults() {
 			old, now := before[name.Str], after[name.Str]
 			if !reflect.DeepEqual(old.Value(), now.Value()) && !slices.Contains(it.Changed, name.Str) {
 				it.Changed = append(it.Changed, name.Str)
-				it.Diffs[name.Str] = WordDiff(valueText(old), valueText(now))
+				it.Diffs[name.Str] = wordDiff(valueText(old), valueText(now))
 			}
 		}
 	}
@@ -176,7 +176,7 @@ func pairDrafts(old []Draft, made []outbox.Proposal) []DraftPair {
 	}
 	for j, after := range made {
 		if !taken[j] {
-			pairs = append(pairs, DraftPair{Channel: after.Channel, Change: Added, Diff: WordDiff("", draftText(after.Draft))})
+			pairs = append(pairs, DraftPair{Channel: after.Channel, Change: Added, Diff: wordDiff("", draftText(after.Draft))})
 		}
 	}
 	return pairs
@@ -199,12 +199,12 @@ func compareDrafts(old Draft, made *jobs.Draft) DraftPair {
 		}
 	}
 	if pair.Change != Same {
-		pair.Diff = WordDiff(before, after)
+		pair.Diff = wordDiff(before, after)
 	}
 
 	if old.Verdict == ledger.Edited {
 		edit := draftText(old.Draft.Draft)
-		pair.Edit = WordDiff(before, edit)
+		pair.Edit = wordDiff(before, edit)
 		switch cmp.Compare(distance(after, edit), distance(before, edit)) {
 		case -1:
 			pair.Moved = Toward

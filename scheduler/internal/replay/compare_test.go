@@ -19,7 +19,7 @@ func TestWordDiff(t *testing.T) {
 		{"", "new", "{+new+}"},
 		{"价格很高", "价格很低", "价格很[-高-]{+低+}"},
 	} {
-		if got := WordDiff(c.from, c.to); got != c.want {
+		if got := wordDiff(c.from, c.to); got != c.want {
 			t.Errorf("%q to %q: got %q, want %q", c.from, c.to, got, c.want)
 		}
 	}

@@ -54,8 +54,8 @@ func distance(from, to string) int {
 	return n
 }
 
-// WordDiff is the new text, with [-what went-] and {+what came+}.
-func WordDiff(from, to string) string {
+// wordDiff is the new text, with [-what went-] and {+what came+}.
+func wordDiff(from, to string) string {
 	before := splitWords(from)
 	after := splitWords(to)
 
