@@ -84,9 +84,12 @@ func (x *exchange) chatRequest() openai.ChatCompletionRequest {
 		r.MaxTokens = x.req.MaxTokens //nolint:staticcheck // many servers know no other name
 	}
 
-	for i, m := range x.messages() {
-		r.Messages = append(r.Messages, x.chatMessage(fmt.Sprintf("messages.%d.", i), m))
+	var messages []string
+	for _, m := range x.messages() {
+		messages = append(messages, x.chatMessage(m))
 	}
+	x.patches = append(x.patches, patch{"messages", []byte("[" + strings.Join(messages, ",") + "]")})
+
 	for _, t := range x.req.Tools {
 		r.Tools = append(r.Tools, openai.Tool{
 			Type:     openai.ToolTypeFunction,
@@ -96,31 +99,34 @@ func (x *exchange) chatRequest() openai.ChatCompletionRequest {
 	return r
 }
 
-// chatMessage converts m, and patches in what the library's type lacks below the path at.
-func (x *exchange) chatMessage(at string, m Message) openai.ChatCompletionMessage {
-	wire := openai.ChatCompletionMessage{Role: m.Role, Content: m.Content, ToolCallID: m.ToolCallID}
-	if m.Content == "" {
-		x.set(at+"content", "")
-	}
-
+// chatMessage writes m, with what the library's type lacks. Each message is edited by
+// itself, since an edit of the whole request would read all the others too.
+func (x *exchange) chatMessage(m Message) string {
 	echo := x.echo(m)
-	x.setFields(at, echo.Fields)
+	wire := openai.ChatCompletionMessage{Role: m.Role, Content: m.Content, ToolCallID: m.ToolCallID}
 	if x.quirks.has(needReasoning) && m.Role == RoleAssistant && echo.Fields["reasoning_content"] == nil {
 		wire.ReasoningContent = " "
 	}
-	if x.quirks.has(needSignature) && len(m.ToolCalls) > 0 && echo.Calls == nil {
-		x.set(at+"tool_calls.0.extra_content.google.thought_signature", "skip_thought_signature_validator")
-	}
-
-	for i, c := range m.ToolCalls {
+	for _, c := range m.ToolCalls {
 		wire.ToolCalls = append(wire.ToolCalls, openai.ToolCall{
 			ID:       c.ID,
 			Type:     openai.ToolTypeFunction,
 			Function: openai.FunctionCall{Name: c.Name, Arguments: wireArguments(c)},
 		})
-		x.setFields(fmt.Sprintf("%stool_calls.%d.", at, i), otherFields(gjson.ParseBytes(echo.Calls[c.ID])))
 	}
-	return wire
+
+	text := string(marshal(wire))
+	if m.Content == "" {
+		text = setRaw(text, "content", `""`)
+	}
+	text = setFields(text, "", echo.Fields)
+	if x.quirks.has(needSignature) && len(m.ToolCalls) > 0 && echo.Calls == nil {
+		text = setRaw(text, "tool_calls.0.extra_content.google.thought_signature", `"skip_thought_signature_validator"`)
+	}
+	for i, c := range m.ToolCalls {
+		text = setFields(text, fmt.Sprintf("tool_calls.%d.", i), otherFields(gjson.ParseBytes(echo.Calls[c.ID])))
+	}
+	return text
 }
 
 // chatFormat is not strict, since that would make every property required.
@@ -137,11 +143,13 @@ func (x *exchange) chatFormat() *openai.ChatCompletionResponseFormat {
 	}
 }
 
-// setFields keeps a fixed order, so that providers' prompt caches hit.
-func (x *exchange) setFields(at string, fields map[string]json.RawMessage) {
+// setFields adds fields to an object, below the path at. It keeps a fixed order, so that
+// providers' prompt caches hit.
+func setFields(object, at string, fields map[string]json.RawMessage) string {
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
-		x.patches = append(x.patches, patch{at + escapeKey(key), fields[key]})
+		object = setRaw(object, at+escapeKey(key), string(fields[key]))
 	}
+	return object
 }
 
 // otherFields returns an object's fields that have a value and are not known.
