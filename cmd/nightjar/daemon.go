@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nightjar-cron/nightjar/cmd/nightjar/internal/config"
+	"github.com/nightjar-cron/nightjar/cmd/nightjar/internal/gc"
 	"github.com/nightjar-cron/nightjar/cmd/nightjar/internal/systemd"
 	"github.com/nightjar-cron/nightjar/cmd/nightjar/internal/web"
 	"github.com/nightjar-cron/nightjar/scheduler"
@@ -78,7 +79,7 @@ func (a *app) serve(ctx context.Context, s *scheduler.Scheduler, board *dashboar
 
 	// Garbage that piles up while the jobs load leaves them spread thinly over the heap for good.
 	const loadingGCPercent = 40
-	usualGCPercent := debug.SetGCPercent(loadingGCPercent)
+	debug.SetGCPercent(loadingGCPercent)
 
 	ready := make(chan struct{})
 	abort := make(chan struct{})
@@ -92,7 +93,7 @@ func (a *app) serve(ctx context.Context, s *scheduler.Scheduler, board *dashboar
 		return err
 	case <-ready:
 	}
-	debug.SetGCPercent(usualGCPercent)
+	debug.SetGCPercent(gc.UsualPercent)
 	board.start()
 	systemd.Ready()
 	dropStartupPages()

@@ -77,6 +77,7 @@ func startProcess(socket *os.File) (*os.Process, error) {
 	env := append([]string{
 		marker + "=1",
 		"GOMAXPROCS=2",
+		"GOGC=100", // the limit on memory was chosen for this
 		"GOTRACEBACK=none",
 		"MALLOC_ARENA_MAX=1", // else the C library reserves 64 MiB of address space for each thread
 	}, os.Environ()...)
