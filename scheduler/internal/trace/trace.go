@@ -5,6 +5,9 @@ package trace
 import (
 	"slices"
 	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/width"
 )
 
 // Source is text that a conversation met.
@@ -32,14 +35,29 @@ func (x *Index) Untraced(texts ...string) []string {
 	var untraced []string
 	seen := map[string]bool{}
 	for _, text := range texts {
-		for _, f := range figures(text) {
-			if !f.noClaim && !seen[f.text] && !x.traced(f) {
-				seen[f.text] = true
-				untraced = append(untraced, f.text)
+		narrow := narrowNumbers(text)
+		characters := []rune(text)
+		for _, f := range figures(narrow) {
+			if f.noClaim || x.traced(f) {
+				continue
+			}
+
+			start := utf8.RuneCountInString(narrow[:f.start])
+			written := string(characters[start:][:utf8.RuneCountInString(f.text)])
+			if !seen[written] {
+				seen[written] = true
+				untraced = append(untraced, written)
 			}
 		}
 	}
 	return untraced
+}
+
+var fullWidthNumber = pattern(`[０-９]+(?:[，．：][０-９]+)*％?`)
+
+// narrowNumbers puts ASCII, character for character, for numbers as East Asian keyboards type them.
+func narrowNumbers(text string) string {
+	return fullWidthNumber().ReplaceAllStringFunc(text, width.Narrow.String)
 }
 
 func (x *Index) traced(f figure) bool {
@@ -66,7 +84,7 @@ func (x *Index) has(keys ...string) bool {
 // keysOf is everything that a source's text vouches for.
 func keysOf(text string) map[string]bool {
 	keys := map[string]bool{}
-	for _, f := range figures(text) {
+	for _, f := range figures(narrowNumbers(text)) {
 		for _, key := range f.gives {
 			keys[key] = true
 		}

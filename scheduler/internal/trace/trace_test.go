@@ -49,6 +49,7 @@ func TestUntraced(t *testing.T) {
 		{"another phone number", "+44 20 7946 0142", "Call +44 20 7946 0143 or 555-123-4567.", []string{"+44 20 7946 0143", "555-123-4567"}},
 		{"a phone number's groups", "+44 20 7946 0142", "20 shops", []string{"20"}},
 		{"no spaces between words", "従業員は180人です", "180人、200人", []string{"200"}},
+		{"full-width digits", "従業員は１，２００人、予算は300万円", "1200人に３００万円、１５％引きで４５日", []string{"１５％", "４５"}},
 		{"each once", "", "15% now, 15% later", []string{"15%"}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -69,7 +70,7 @@ func TestAnEchoIsNoSource(t *testing.T) {
 }
 
 func TestATextIsItsOwnSource(t *testing.T) {
-	pieces := []string{"1", "20", "300", "0", ",", ".", " ", "-", "%", "€", "EUR", "k", "\n", "/", ":", "(", ")", "+", "a@b.com", "x.com", "http://", "ten", "pm", "é"}
+	pieces := []string{"1", "20", "300", "0", ",", ".", " ", "-", "%", "€", "EUR", "k", "\n", "/", ":", "(", ")", "+", "a@b.com", "x.com", "http://", "ten", "pm", "é", "３", "．", "\xff"}
 	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
 		_ = seed.Set("1") // any number is a seed
 	}
