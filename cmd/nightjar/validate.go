@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -43,7 +44,12 @@ func (a *app) validate() error {
 		return err
 	}
 
+	_, tokenFault := webConfig(a.config) // it adds to a.config.Warnings
 	warnings := slices.Concat(a.config.Warnings, s.Jobs().Risks(), a.channelWarnings())
+	if tokenFault != nil { // no fault, since a service may have variables that this shell lacks
+		warnings = append(warnings, fmt.Sprintf("the daemon would not start: %v", tokenFault))
+	}
+
 	var faults error
 	for _, info := range all {
 		warnings = append(warnings, info.Warnings...)

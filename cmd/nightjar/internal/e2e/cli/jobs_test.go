@@ -35,6 +35,17 @@ func TestValidateNamesEveryFault(t *testing.T) {
 	fails(h, 2, "validate|--home|nowhere", "nightjar init")
 }
 
+func TestValidateWarnsOfADashboardWithNoToken(t *testing.T) {
+	t.Parallel()
+	h := rig.NewHome(t, "config.yaml", "server: {listen: \"127.0.0.1:8787\"}\n")
+	r := h.Try("validate")
+	same(t, r.Exit, 0)
+	rig.Contains(t, r.Stderr, "the daemon would not start", "config.yaml:1", "NIGHTJAR_TOKEN=")
+
+	h.Write(".env", "NIGHTJAR_TOKEN=a-long-value-for-the-token\n")
+	same(t, h.Try("validate").Stderr, "")
+}
+
 func TestBrokenJobIsSetAside(t *testing.T) {
 	t.Parallel()
 	h := rig.NewHome(t, "jobs/good.yaml", echoJob+"schedule: every 1s", "jobs/bad.yaml", "promt: Go.")

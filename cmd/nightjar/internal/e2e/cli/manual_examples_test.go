@@ -97,8 +97,12 @@ func isOtherFile(example string) bool {
 func validateExample(t *testing.T, settings, job string) string {
 	t.Helper()
 	var secrets strings.Builder
+	variables := map[string]bool{"NIGHTJAR_TOKEN": true} // which server.listen uses without naming it
 	for _, match := range usedVariable.FindAllStringSubmatch(settings+job, -1) {
-		fmt.Fprintf(&secrets, "%s=%s\n", match[1], plausibleValue(match[1]))
+		variables[match[1]] = true
+	}
+	for name := range variables {
+		fmt.Fprintf(&secrets, "%s=%s\n", name, plausibleValue(name))
 	}
 
 	h := rig.NewHome(t, "config.yaml", settings, ".env", secrets.String(), "jobs/example.yaml", job,
