@@ -58,5 +58,8 @@ func (s *Scheduler) readSources(ctx context.Context, job *jobs.Job, needsAll boo
 	if err == nil && needsAll && totals.ServerFault != nil {
 		return errorf(ErrConflict, "nothing was skipped, since not all items could be read: %w", totals.ServerFault)
 	}
+	if needsAll && totals.Incomplete {
+		set.Tell("warn", "some input is still unread, so it is not skipped and a later run would do it; run this again once it can be read")
+	}
 	return err
 }

@@ -30,6 +30,11 @@ func (r *Reader) Batch(run string) Batch {
 	return b
 }
 
+// FailReasons counts the different reasons for which a run's items failed.
+func (r *Reader) FailReasons(run Run) int {
+	return r.count("SELECT COUNT(DISTINCT reason) FROM items WHERE job = ? AND status = 'failed' AND run = ?", run.Job, run.ID)
+}
+
 // OpenBatch moves a run on to its items, among them those that failed before and
 // have attempts left. A shared run then has no owner: each item has its own.
 // fresh and known count the rows that were read.

@@ -109,11 +109,12 @@ func (w *work) stopCause(ctx context.Context) error {
 // closeBatch ends a batch whose last item has ended.
 func (w *work) closeBatch(ctx context.Context, run ledger.Run) {
 	var b ledger.Batch
-	var left int
+	var left, reasons int
 	// This only reads. As a write it waits for a ledger that is away, and sees all earlier writes.
 	err := w.set.Ledger.CommitRetrying(func(tx *ledger.Tx) error {
 		b = tx.Batch(run.ID)
 		left = tx.Left(run)
+		reasons = tx.FailReasons(run)
 		return nil
 	})
 	if err != nil {
@@ -121,6 +122,9 @@ func (w *work) closeBatch(ctx context.Context, run ledger.Run) {
 		return
 	}
 
+	if reasons > 1 { // else the first would pass for the cause of them all
+		b.FailReason += fmt.Sprintf(" (and %s; see nightjar items %s --status failed)", count(reasons-1, "other reason"), run.Job)
+	}
 	e := batchEnding(run, b, left)
 	if w.job != nil {
 		e = w.withTable(e)

@@ -84,6 +84,7 @@ func (w *work) try(ctx context.Context) (trials []Trial, faults []string, err er
 
 	var items []ledger.Item
 	if w.job.Batch() {
+		w.tellOfReminders()
 		items, faults, err = w.intake().Sample(ctx, dryItems)
 		if err != nil || len(items) == 0 {
 			return nil, faults, err
@@ -101,6 +102,14 @@ func (w *work) try(ctx context.Context) (trials []Trial, faults []string, err er
 	}
 	trials, err = w.tryItems(ctx, factory, items, promptContext)
 	return trials, faults, err
+}
+
+// tellOfReminders keeps a dry run's "nothing new" from promising that a run would do nothing.
+func (w *work) tellOfReminders() {
+	due, err := ledger.Read(w.set.Ledger, func(r *ledger.Reader) int { return len(r.DueReminders(w.job.Name)) })
+	if err == nil && due > 0 {
+		w.set.Tell("info", fmt.Sprintf("a dry run tries no reminders; a run would look at %s with no reply yet", count(due, "sent message")))
+	}
 }
 
 func (w *work) tryItems(ctx context.Context, factory *conversation.Factory, items []ledger.Item, promptContext string) ([]Trial, error) {

@@ -2,6 +2,7 @@ package workflows
 
 import (
 	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"runtime"
@@ -54,6 +55,14 @@ func TestSkipAllBeforeTheFirstNight(t *testing.T) {
 	equal(t, len(m.Requests()), 2)
 }
 
+func TestSkipAllWarnsOfAFileThatItCannotRead(t *testing.T) {
+	h, _ := newHome(t, qualify, "", keyed+result, export(2))
+	h.Write(inbox+"damaged.json", `[{"email": `)
+	skip := h.Try("items", "skip", "leads", "--all")
+	rig.Contains(t, skip.Stdout, "Skipped 2 items")
+	rig.Contains(t, skip.Stderr, "damaged.json", "it is not skipped")
+}
+
 func TestMaxLeavesTheRestWaiting(t *testing.T) {
 	h, _ := newHome(t, qualify, "", "prompt: P\ninput: {files: inbox/*, key: email, max: 2}\n"+result, export(5))
 	equal(t, run(h, "leads", jobs.OK).Items, jobs.ItemCounts{Done: 2, Pending: 3})
@@ -85,6 +94,20 @@ func TestFailingItemIsParkedAfterThreeRuns(t *testing.T) {
 	mended.Store(true)
 	h.Must("items", "retry", "leads")
 	equal(t, run(h, "leads", jobs.OK).Items.Done, 1)
+}
+
+func TestARunSaysWhenItsItemsFailedForDifferentReasons(t *testing.T) {
+	h, _ := newHome(t, func(r rig.Request) rig.Reply {
+		if r.Field("email") == "other@example.com" {
+			return rig.Reply{Status: http.StatusBadRequest}
+		}
+		return rig.Say("I would rather not.")
+	}, "", keyed+result, export(2))
+	lacks(t, run(h, "leads", jobs.Failed).Reason, "other reason")
+
+	h.Write(inbox+"b.csv", "email,note\nother@example.com,hello\n")
+	rig.Contains(t, run(h, "leads", jobs.Failed).Reason, "3 items failed", "and 1 other reason; see nightjar items leads --status failed")
+	rig.Contains(t, h.Must("items", "leads", "--status", "failed"), "without a result", "400")
 }
 
 func TestDamagedFileStopsNoOther(t *testing.T) {

@@ -32,6 +32,12 @@ func TestRemindersThatWaitForASourceAreInTheReport(t *testing.T) {
 	equal(t, attention(h, "reminders_waiting"), "")
 }
 
+func TestADryRunSaysThatItLeavesOutDueReminders(t *testing.T) {
+	h := reminding(t)
+	rig.Contains(t, h.Try("run", "leads", "--dry-run").Stderr, "tries no reminders", "1 sent message")
+	equal(t, statuses(h), "sent")
+}
+
 func TestARedraftedReminderLeavesTheItemsResult(t *testing.T) {
 	h := reminding(t)
 	run(h, "leads", jobs.OK)
