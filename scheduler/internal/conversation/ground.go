@@ -45,7 +45,7 @@ func (c *Conversation) checkGrounded(values map[string]any) error {
 	if len(problems) == 0 {
 		return nil
 	}
-	return fmt.Errorf("%s: it occurs neither in the item nor in a tool result; copy it exactly, or leave it empty", strings.Join(problems, "; "))
+	return fmt.Errorf("%s: it occurs neither in the item nor in a tool result; copy it exactly, or leave it empty if the schema allows that", strings.Join(problems, "; "))
 }
 
 // grounded reports whether a value came from outside before the model wrote it.
