@@ -148,7 +148,7 @@ const draftingJob = batchJob + "  send: [{channel: crm, message: \"{{email}}\"}]
 
 func TestKillsInBatches(t *testing.T) {
 	t.Parallel()
-	const rowsAKill = 12
+	const rowsAKill = 3 // few enough that the daemons keep up, so that kills also hit the end of a batch
 	killer := rig.NewKiller(*seed)
 	model := signingModel(t, killer)
 	crm := newMoodyCRM(t, killer)
@@ -159,7 +159,7 @@ func TestKillsInBatches(t *testing.T) {
 
 	for i := range *kills {
 		h.Write(fmt.Sprintf("work/leads/inbox/%04d.csv", i), leads(max(i*rowsAKill-2, 0), (i+1)*rowsAKill)) // each export repeats some rows
-		killer.Strike(h, 6, outOfWork)
+		killer.Strike(h, 3*rowsAKill, outOfWork)
 	}
 
 	total := *kills * rowsAKill
