@@ -30,7 +30,7 @@ type Job struct {
 	Prompt      string            `yaml:"prompt" doc:"The task."`
 	Model       string            `yaml:"model" doc:"MODEL or PROVIDER/MODEL; model.default if empty."`
 	Skills      []string          `yaml:"skills" doc:"Folders under skills/ whose SKILL.md joins the system prompt."`
-	Tools       []string          `yaml:"tools" doc:"Built-in, plugin and MCP tools; globs work for the last two."`
+	Tools       []string          `yaml:"tools" doc:"Built-in, HTTP, plugin and MCP tools; globs work for the last three."`
 	Workdir     string            `yaml:"workdir" doc:"Relative to the home; work/NAME if empty."`
 	Script      string            `yaml:"script" doc:"A line for /bin/sh -c, run outside the sandbox; its output joins the prompt."`
 	NoAgent     bool              `yaml:"no_agent" doc:"The script is the whole job."`
@@ -47,7 +47,7 @@ type Job struct {
 	Sandbox   Sandbox   `yaml:"sandbox" doc:"What the agent's commands and file tools can reach."`
 	WebAllow  []string  `yaml:"web_allow" doc:"Private hosts or ranges that web_extract, and the links in a feed or API, may reach."`
 	Send      []string  `yaml:"send" doc:"Adds the tool send_message, which drafts to these channels."`
-	Hold      []string  `yaml:"hold" doc:"MCP or plugin tools whose calls become drafts."`
+	Hold      []string  `yaml:"hold" doc:"HTTP, MCP or plugin tools whose calls become drafts."`
 	Limits    Limits    `yaml:"limits" doc:"Bounds on one conversation, or the script."`
 	Budget    Budget    `yaml:"budget" doc:"Caps on a run and on the job's day."`
 	Verifier  yaml.Node `yaml:"verifier" doc:"Overrides the verifier settings of the same name."`
@@ -72,7 +72,7 @@ type Input struct {
 	IMAP        Mailbox  `yaml:"imap" doc:"A mailbox whose new mail is read, and left as it is."`
 	Feeds       []string `yaml:"feeds" expand:"true" doc:"Addresses of RSS, Atom or JSON feeds."`
 	HTTP        API      `yaml:"http" doc:"A paged JSON API, or the address of a table."`
-	Wake        bool     `yaml:"wake" doc:"An item that is posted to the API starts a run."`
+	Wake        bool     `yaml:"wake" doc:"An item that is sent to the API starts a run."`
 	Encoding    string   `yaml:"encoding" doc:"The encoding of text that is not UTF-8 and states none, such as windows-1250."`
 	Separator   string   `yaml:"separator" doc:"What stands between a table's columns: one character, or tab."`
 	Key         []string `yaml:"key" doc:"The first of these fields with a value identifies an item; else a hash does."`

@@ -121,7 +121,7 @@ func TestASubAgentIsReviewedToo(t *testing.T) {
 
 func TestTriageAndThePreCallReview(t *testing.T) {
 	model := rig.NewModel(t, judged(rig.Script(shell(risky), rig.Say("Done.")), func(r rig.Request) rig.Reply {
-		if strings.Contains(r.Messages[0].Content, "engagement gate") {
+		if strings.Contains(r.Messages[0].Content, "You do the triage") {
 			return rig.Say("skip")
 		}
 		return verdict("blocker", risky)
