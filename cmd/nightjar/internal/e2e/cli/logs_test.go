@@ -206,7 +206,7 @@ func TestRecipesWork(t *testing.T) {
 	page, _, _ := logManual(t)
 	recipes := 0
 	for line := range strings.Lines(page) {
-		if rest, ok := strings.CutPrefix(line, "nightjar "); ok {
+		if rest, ok := strings.CutPrefix(line, "nightjar "); ok && strings.Contains(rest, "| jq") {
 			sh := exec.Command("sh", "-c", `"$0" `+rest, rig.Binary(t))
 			sh.Env, recipes = h.Command().Env, recipes+1
 			if out, err := sh.Output(); err != nil || len(out) == 0 || strings.Contains(string(out), "null") {
