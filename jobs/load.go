@@ -58,7 +58,7 @@ func CheckName(name string) error {
 }
 
 // Parse reads one job file, named relative to the home. It checks all that the
-// file alone can show; warnings name keys that would have no effect.
+// file alone can show; warnings name keys and tests that would have no effect.
 func (d *Defaults) Parse(file string, data []byte) (job *Job, warnings []error, err error) {
 	name, _ := NameOf(file)
 	if err := CheckName(name); err != nil {
@@ -87,7 +87,7 @@ func (d *Defaults) Parse(file string, data []byte) (job *Job, warnings []error, 
 	if err := errors.Join(j.parseSchedule(), cmp.Or(j.checkSources(top), j.checkKeys(top)), j.Result.compile(&j)); err != nil {
 		return nil, nil, err
 	}
-	return &j, j.idleKeys(top), nil
+	return &j, append(j.idleKeys(top), j.Result.impossibleValues(&j)...), nil
 }
 
 // dropAgentKeys clears what a job with no agent may have inherited from the defaults.

@@ -9,6 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/nightjar-cron/nightjar/jobs/internal/fill"
 	"github.com/nightjar-cron/nightjar/jobs/strict"
 )
 
@@ -90,4 +91,40 @@ func (r *Result) checkNames(j *Job, key string, names []string) error {
 		}
 	}
 	return nil
+}
+
+// impossibleValues warns of each condition that asks for a value which the schema's enum
+// rules out. With a slip such as `tier != clod`, every lead would get the draft.
+func (r *Result) impossibleValues(j *Job) (warnings []error) {
+	check := func(key, when string) {
+		for _, test := range fill.Equalities(when) {
+			values := r.enumOf(strings.TrimPrefix(test.Field, "result."))
+			possible := slices.ContainsFunc(values, func(value string) bool { return strings.EqualFold(value, test.Value) })
+			if len(values) > 0 && test.Value != "" && !possible {
+				warnings = append(warnings, j.Errorf([]string{"result", key}, "result.%s: when %q: the schema never lets %s be %q; %s",
+					key, when, test.Field, test.Value, strict.Suggest(test.Value, values)))
+			}
+		}
+	}
+
+	for _, send := range r.Send {
+		check("send", send.When)
+	}
+	check("suppress", r.Suppress.When)
+	return warnings
+}
+
+// enumOf lists the values that a property may have, if they are all texts.
+func (r *Result) enumOf(property string) (values []string) {
+	if !slices.Contains(r.schema.properties, property) {
+		return nil
+	}
+	for _, value := range r.schema.resolved.Schema().Properties[property].Enum {
+		text, isText := value.(string)
+		if !isText {
+			return nil
+		}
+		values = append(values, text)
+	}
+	return values
 }

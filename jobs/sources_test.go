@@ -7,11 +7,16 @@ import (
 
 func parseInput(t *testing.T, input string) (*Job, []error, error) {
 	t.Helper()
+	return parseJob(t, "prompt: P\ninput: "+input)
+}
+
+func parseJob(t *testing.T, text string) (*Job, []error, error) {
+	t.Helper()
 	defaults, err := NewDefaults(t.TempDir(), "UTC", "", nil, func(string) string { return "" })
 	if err != nil {
 		t.Fatal(err)
 	}
-	return defaults.Parse("jobs/a.yaml", []byte("prompt: P\ninput: "+input))
+	return defaults.Parse("jobs/a.yaml", []byte(text))
 }
 
 func TestAMailboxsPortAndTLSFollowEachOther(t *testing.T) {

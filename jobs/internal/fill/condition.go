@@ -31,7 +31,7 @@ func Condition(source string, known []string) (Template, error) {
 			if compared().MatchString(source) {
 				return nil, fmt.Errorf("when %q: to compare two fields, write {{ge .score .least}} or the like", source)
 			}
-			return Condition(strings.NewReplacer("{{", "", "}}", "").Replace(source), known)
+			return Condition(withoutBraces(source), known)
 		}
 		value, err := Data(source, known)
 		return func(scope map[string]any) (any, error) {
@@ -45,6 +45,24 @@ func Condition(source string, known []string) (Template, error) {
 		return nil, fmt.Errorf("when %q: %w", source, err)
 	}
 	return func(scope map[string]any) (any, error) { return test(scope), nil }, nil
+}
+
+// Equality is a test of whether a field has, or has not, a certain value.
+type Equality struct{ Field, Value string }
+
+// Equalities lists a condition's tests such as `tier == hot` and `tier != "spam"`.
+func Equalities(source string) (found []Equality) {
+	words := tokens().FindAllString(withoutBraces(source), -1)
+	for i := 1; i+1 < len(words); i++ {
+		if slices.Contains([]string{"=", "==", "!="}, words[i]) {
+			found = append(found, Equality{strings.TrimPrefix(words[i-1], "."), strings.Trim(words[i+1], `"'`)})
+		}
+	}
+	return found
+}
+
+func withoutBraces(source string) string {
+	return strings.NewReplacer("{{", "", "}}", "").Replace(source)
 }
 
 // oneTemplate reports whether source is one action, or one block such as {{if}}...{{end}}.
