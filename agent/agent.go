@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/nightjar-cron/nightjar/agent/llm"
 )
 
@@ -109,11 +111,20 @@ func (l *Loop) Run(ctx context.Context) error {
 			return err
 		}
 		if repeated.count(turn) >= maxRepeats {
-			return fmt.Errorf("the model repeated the same %s call %d times with no progress; check the prompt and that tool's result",
-				turn.Reply.ToolCalls[0].Name, maxRepeats)
+			return repeatError(turn)
 		}
 		l.say(next.Say)
 	}
+}
+
+// repeatError says why a conversation that goes in circles was stopped. Of the tool's
+// result it quotes only an error, since the rest may be private.
+func repeatError(turn Turn) error {
+	what := fmt.Sprintf("the model repeated the same %s call %d times with no progress", turn.Reply.ToolCalls[0].Name, maxRepeats)
+	if refusal := gjson.Get(turn.Results[0], "error").Str; refusal != "" {
+		return fmt.Errorf("%s, and was told %.300q; check the prompt", what, refusal)
+	}
+	return fmt.Errorf("%s; check the prompt and that tool's result", what)
 }
 
 // runCalls gives every call a result, even one that does not run: servers refuse

@@ -110,7 +110,7 @@ func (a *app) printEnded(ended runOutcome, dry bool) {
 	} else if ended.Drafts > 0 {
 		a.hint("See its drafts with: nightjar outbox list --all --run %s", shortID(ended.ID))
 	}
-	if ended.Status != jobs.Skipped {
+	if ended.Status != jobs.Skipped && !dry { // a dry run keeps no transcript
 		a.hint("See each step with: nightjar show %s", shortID(ended.ID))
 	}
 }

@@ -94,6 +94,9 @@ func (in Intake) ReadAll(ctx context.Context) (Totals, error) {
 	in.format1 = &format1Items{Intake: in}
 	w := &writer{Intake: in}
 	waiting := missingFolders(in.Job, unread)
+	if !in.Set.Ledger.Daemon() { // a daemon would say it at every slot, and the report has it
+		in.tellOf(waiting)
+	}
 	for _, source := range sources {
 		cursor := unread[source.Name()]
 		delete(unread, source.Name())
@@ -125,6 +128,12 @@ func (in Intake) ReadAll(ctx context.Context) (Totals, error) {
 		return in.reviewSkipped(tx)
 	})
 	return w.totals, err
+}
+
+func (in Intake) tellOf(notices []ledger.Notice) {
+	for _, notice := range notices {
+		in.Set.Tell("warn", notice.Text)
+	}
 }
 
 // read passes on a source's items, and warns of what the operator may not expect of them.

@@ -27,9 +27,11 @@ type Trial struct {
 	Source string
 	Detail string
 	Err    error
+	// Warning is set for an input folder that does not exist.
+	Warning string
 }
 
-// Try asks each of the job's servers for its items, and records nothing.
+// Try asks each of the job's servers for its items, looks for its folders, and records nothing.
 func (in Intake) Try(ctx context.Context) ([]Trial, error) {
 	sources, err := in.sources()
 	sources = slices.DeleteFunc(sources, func(source Source) bool {
@@ -47,6 +49,10 @@ func (in Intake) Try(ctx context.Context) ([]Trial, error) {
 		})
 	}
 	tries.Wait()
+
+	for _, missing := range missingFolders(in.Job, nil) {
+		trials = append(trials, Trial{Source: missing.Subject, Warning: missing.Text})
+	}
 	return trials, err
 }
 

@@ -125,6 +125,23 @@ func TestDamagedFileStopsNoOther(t *testing.T) {
 	equal(t, run(h, "leads", jobs.OK).Items.Done, 1)
 }
 
+func TestAMistypedFolderIsNamedWhereverAPersonLooks(t *testing.T) {
+	h, _ := newHome(t, qualify, "", "prompt: P\ninput: {files: inbx/*}\n"+result, export(1))
+	const want = "inbx does not exist"
+	rig.Contains(t, h.Try("doctor").Stdout, want)
+	rig.Contains(t, h.Try("run", "leads", "--dry-run").Stderr, want)
+	rig.Contains(t, h.Try("run", "leads").Stderr, want)
+}
+
+func TestADryRunSaysWhyAResultWasRefused(t *testing.T) {
+	h, _ := newHome(t, func(rig.Request) rig.Reply {
+		return rig.Use("submit_result", rig.Args{"email": "invented@example.com"})
+	}, "", keyed+"result: {schema: {type: object, properties: {email: {type: string}}}, grounded: [email]}\n", export(1))
+	dry := h.Try("run", "leads", "--dry-run")
+	rig.Contains(t, dry.Stdout, "repeated the same submit_result call", "is not grounded")
+	lacks(t, dry.Stderr, "nightjar show")
+}
+
 func TestFileWaitsUntilItIsClosed(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux tells of writers")
