@@ -136,7 +136,7 @@ func (d *Dispatcher) Approve(a Approval) ([]Hook, error) {
 	command := strings.TrimSpace(a.Command)
 	chosen := slices.DeleteFunc(d.choose(command), func(h Hook) bool { return a.Event != "" && h.Event != a.Event })
 	if len(chosen) == 0 && command != "" {
-		return nil, fmt.Errorf("no hook has the command %q; give it exactly as nightjar hooks list shows it", command)
+		return nil, fmt.Errorf("no hook has the command %q; add it under hooks in config.yaml, or give it exactly as nightjar hooks list shows it", command)
 	} else if len(chosen) == 0 {
 		return nil, nil
 	}

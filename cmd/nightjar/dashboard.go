@@ -120,12 +120,16 @@ func (d *dashboard) start() {
 		d.s.Log("warn", "warning", "server.listen is open to the network, and the token crosses it unencrypted; listen on 127.0.0.1, behind SSH or a TLS proxy")
 	}
 
-	tokens := []string{d.config.Token, d.config.IntakeToken}
+	d.warnIfShort("the operator's token", d.config.Token)
+	d.warnIfShort("the intake token", d.config.IntakeToken)
 	for _, reviewer := range d.config.Reviewers {
-		tokens = append(tokens, reviewer.Token)
+		d.warnIfShort("the token of the reviewer "+reviewer.Name, reviewer.Token)
 	}
-	if slices.ContainsFunc(tokens, func(token string) bool { return token != "" && len(token) < web.StrongToken }) {
-		d.s.Log("warn", "warning", fmt.Sprintf("a token of the server is short enough to guess; give it %d random characters or more", web.StrongToken))
+}
+
+func (d *dashboard) warnIfShort(whose, token string) {
+	if token != "" && len(token) < web.StrongToken {
+		d.s.Log("warn", "warning", fmt.Sprintf("%s is short enough to guess; give it %d random characters or more in .env", whose, web.StrongToken))
 	}
 }
 

@@ -69,6 +69,6 @@ func (a *app) examine(ctx context.Context) []doctor.Result {
 	if a.config.Unset != nil {
 		results = doctor.Settings(config.Name, doctor.Fail, a.config.Unset.Error())
 	}
-	warnings := doctor.Settings(config.Name, doctor.Warn, strings.Join(a.config.Warnings, "\n"))
+	warnings := doctor.Settings(config.Name, doctor.Warn, strings.Join(a.settingsWarnings(), "\n"))
 	return slices.Concat(results, warnings, doctor.Examine(ctx, a.config.Scheduler))
 }

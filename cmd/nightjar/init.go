@@ -83,7 +83,7 @@ func (a *app) printInstalled(home *starter.Home, installed []starter.Example, na
 
 	next := [][]string{{"init --example crm-intake", "install a job with sample leads, or:"}, {`add "daily at 7am" "PROMPT"`, "write your own"}}
 	if i := slices.IndexFunc(installed, func(e starter.Example) bool { return e.Kind == starter.Job }); i >= 0 {
-		next = [][]string{{"run " + installed[i].Name, "run it now, on the samples"}, {"outbox list --all", "see what it drafted"}}
+		next = [][]string{{"run " + installed[i].Name, "run it now, on the samples"}, {"outbox review", "approve, edit or reject what it drafted"}}
 	} else if len(installed) > 0 {
 		return
 	}

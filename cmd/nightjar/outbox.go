@@ -85,6 +85,7 @@ func (a *app) listDrafts(q scheduler.DraftQuery) error {
 	t := a.newTable("DRAFT", "STATUS", "JOB", "CHANNEL", "TO", "ABOUT")
 	t.hasIDs = true
 	held := 0
+	untraced := false
 	for d, err := range drafts {
 		if err != nil {
 			return err
@@ -92,10 +93,14 @@ func (a *app) listDrafts(q scheduler.DraftQuery) error {
 		if d.Status == jobs.DraftHeld {
 			held++
 		}
+		untraced = untraced || len(d.Untraced) > 0
 		t.add(d.ID, string(d.Status), d.Job, d.Channel, clipped(cmp.Or(d.To, "-"), 40), clipped(draftAbout(d), 120))
 	}
 	t.end()
 
+	if untraced {
+		a.hint("\"Untraced\" counts figures, links and addresses that the model may have made up. See them with: nightjar outbox show ID")
+	}
 	if all, channels, _ := s.Outbox().Paused(); all || len(channels) > 0 {
 		a.hint("%s", pauseNote(all, channels))
 	}

@@ -44,12 +44,7 @@ func (a *app) validate() error {
 		return err
 	}
 
-	_, tokenFault := webConfig(a.config) // it adds to a.config.Warnings
-	warnings := slices.Concat(a.config.Warnings, s.Jobs().Risks(), a.channelWarnings())
-	if tokenFault != nil { // no fault, since a service may have variables that this shell lacks
-		warnings = append(warnings, fmt.Sprintf("the daemon would not start: %v", tokenFault))
-	}
-
+	warnings := slices.Concat(a.settingsWarnings(), s.Jobs().Risks(), a.channelWarnings())
 	var faults error
 	for _, info := range all {
 		warnings = append(warnings, info.Warnings...)
@@ -70,6 +65,16 @@ func (a *app) validate() error {
 	}
 	a.printf("No faults in the settings and %s.\n", english.Plural(len(all), "job", ""))
 	return nil
+}
+
+// settingsWarnings includes what is wrong with the dashboard's tokens. That is no fault
+// here, since a service may have variables that this shell lacks.
+func (a *app) settingsWarnings() []string {
+	_, err := webConfig(a.config) // it adds to a.config.Warnings
+	if err != nil {
+		return append(a.config.Warnings, fmt.Sprintf("the daemon would not start: %v", err))
+	}
+	return a.config.Warnings
 }
 
 // channelWarnings names the channels that could not send as they are set up.

@@ -150,6 +150,11 @@ func (w *decoding) object(node *yaml.Node, v reflect.Value, at place) {
 		return
 	}
 
+	if node.Kind == yaml.ScalarNode && at.path != "" && len(known) > 0 {
+		w.fail(node, at, `expected "key: value" lines below it, such as "%s: ..."; check the colon, the space after it and the indentation`, known[0].name)
+		return
+	}
+
 	for _, p := range w.entries(node, at) {
 		i := slices.IndexFunc(known, func(f field) bool { return f.name == p.key.Value })
 		if i < 0 {

@@ -3,7 +3,12 @@ package config
 import (
 	"maps"
 	"net/url"
+	"os"
+	"path/filepath"
 	"slices"
+
+	"github.com/nightjar-cron/nightjar/jobs"
+	"github.com/nightjar-cron/nightjar/jobs/strict"
 )
 
 // readReviewers checks who may decide on drafts, and where links to the dashboard lead.
@@ -36,9 +41,28 @@ func (c *Config) readReviewers(f *File) error {
 			return c.Errorf(at, "the reviewer %s has the same telegram_id as %s; list all of one person's jobs under one name", name, telegramOf[r.TelegramID])
 		}
 
+		c.warnOfUnknownJobs(name, r.Jobs)
 		tokenOf[r.TokenEnv] = name
 		telegramOf[r.TelegramID] = name
 		s.Secrets = append(s.Secrets, c.Getenv(r.TokenEnv))
 	}
 	return nil
+}
+
+// warnOfUnknownJobs only warns, since a job may be written after its reviewer.
+func (c *Config) warnOfUnknownJobs(reviewer string, named []string) {
+	files, _ := os.ReadDir(filepath.Join(c.Scheduler.Home, "jobs")) // with no folder, there are no jobs
+	var known []string
+	for _, file := range files {
+		if name, isJob := jobs.NameOf(file.Name()); isJob {
+			known = append(known, name)
+		}
+	}
+
+	for _, name := range named {
+		if !slices.Contains(known, name) {
+			warning := c.Errorf([]string{"reviewers", reviewer}, "the reviewer %s has the job %q, which does not exist; %s", reviewer, name, strict.Suggest(name, known))
+			c.Warnings = append(c.Warnings, warning.Error())
+		}
+	}
 }

@@ -32,6 +32,8 @@ func TestValidateNamesEveryFault(t *testing.T) {
 	same(t, fails(h, 2, "validate|--json", wanted...).Stdout, "")
 	h.Write("config.yaml", "\nschedular: {}")
 	fails(h, 2, "validate", `config.yaml:2: unknown key "schedular"; did you mean "scheduler"?`)
+	h.Write("config.yaml", "model: m")
+	fails(h, 2, "validate", `config.yaml:1: model "m": expected "key: value" lines below it, such as "default: ..."`)
 	fails(h, 2, "validate|--home|nowhere", "nightjar init")
 }
 
@@ -41,9 +43,16 @@ func TestValidateWarnsOfADashboardWithNoToken(t *testing.T) {
 	r := h.Try("validate")
 	same(t, r.Exit, 0)
 	rig.Contains(t, r.Stderr, "the daemon would not start", "config.yaml:1", "NIGHTJAR_TOKEN=")
+	rig.Contains(t, h.Try("doctor").Stdout, "the daemon would not start")
 
 	h.Write(".env", "NIGHTJAR_TOKEN=a-long-value-for-the-token\n")
 	same(t, h.Try("validate").Stderr, "")
+}
+
+func TestValidateWarnsOfAReviewersUnknownJob(t *testing.T) {
+	t.Parallel()
+	h := rig.NewHome(t, "config.yaml", "reviewers: {ana: {telegram_id: 1, jobs: [crm_intake]}}\n", "jobs/crm-intake.yaml", echoJob)
+	rig.Contains(t, h.Try("validate").Stderr, `config.yaml:1: the reviewer ana has the job "crm_intake"`, `did you mean "crm-intake"?`)
 }
 
 func TestBrokenJobIsSetAside(t *testing.T) {
