@@ -286,6 +286,9 @@ func TestKillsAmongRedraftsAndTimedSends(t *testing.T) {
 		if d.Replaces != "" {
 			replaced = append(replaced, d.Replaces)
 		}
+		if _, approved := notBefore[d.ID]; approved && d.Status != jobs.DraftSent && d.Status != jobs.DraftUnknown {
+			t.Errorf("the approved draft for %s is %s", d.Item, d.Status)
+		}
 	}
 	if len(once(t, "a redraft of", replaced)) != len(sentBack) || len(h.Drafts()) != *kills+len(sentBack) {
 		t.Errorf("%d drafts were sent back, and %d replaced; there are %d in all", len(sentBack), len(replaced), len(h.Drafts()))
