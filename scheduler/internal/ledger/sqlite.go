@@ -181,7 +181,11 @@ func (s *sqlite) begin() (*sql.Tx, func() error, error) {
 	return tx, tx.Commit, nil
 }
 
-func (s *sqlite) bind(query string, args []any) (string, []any) { return query, plain(args) }
+// bind puts a plus, which changes no value, before each parameter. SQLite would else parse and
+// plan a query anew for each new value, in case the value suits a partial index or a LIMIT.
+func (s *sqlite) bind(query string, args []any) (string, []any) {
+	return strings.ReplaceAll(query, "?", "+?"), plain(args)
+}
 
 func (s *sqlite) join(self string, daemon bool, wake func()) error {
 	if !daemon {
