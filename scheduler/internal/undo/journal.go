@@ -1,7 +1,6 @@
 package undo
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -31,6 +30,8 @@ type event struct {
 	Scope   string `json:"scope,omitempty"`
 	Listing string `json:"listing,omitempty"` // what the scope held before the agent wrote
 
+	Unused string `json:"unused,omitempty"` // a scope that was missing before the agent's work, and after it
+
 	Start int64 `json:"start,omitempty"` // the agent may write from now on
 	End   int64 `json:"end,omitempty"`   // and from now on it does not
 
@@ -54,11 +55,12 @@ type journal struct {
 func newPart() string { return fmt.Sprintf("%019d-%d", time.Now().UnixNano(), os.Getpid()) }
 
 func readJournal(path string) (journal, error) {
-	info, err := os.Stat(path)
+	file, err := os.Open(path)
 	if err != nil {
 		return journal{}, err
 	}
-	data, err := os.ReadFile(path)
+	defer file.Close()
+	info, err := file.Stat()
 	if err != nil {
 		return journal{}, err
 	}
@@ -66,10 +68,15 @@ func readJournal(path string) (journal, error) {
 	j := journal{listings: map[string]string{}}
 	j.record.Run, j.part, _ = strings.Cut(filepath.Base(path), ".")
 	lastAlive := info.ModTime().Add(afterLastBeat).UnixNano()
-	for line := range bytes.Lines(data) {
+	lines := json.NewDecoder(file)
+	for {
 		var e event
-		if json.Unmarshal(line, &e) != nil {
-			break // a crash cut it short
+		err := lines.Decode(&e)
+		if _, unreadable := errors.AsType[*fs.PathError](err); unreadable {
+			return journal{}, err
+		}
+		if err != nil {
+			return j, nil // it ends here, or a crash cut it short
 		}
 
 		switch {
@@ -78,6 +85,8 @@ func readJournal(path string) (journal, error) {
 			j.record.Workdir = e.Workdir
 		case e.Scope != "":
 			j.listings[e.Scope] = e.Listing
+		case e.Unused != "":
+			delete(j.listings, e.Unused)
 		case e.Start != 0:
 			j.periods = append(j.periods, period{e.Start, lastAlive})
 		case e.End != 0 && len(j.periods) > 0:
@@ -86,7 +95,6 @@ func readJournal(path string) (journal, error) {
 			j.record.NoUndo = e.NoUndo
 		}
 	}
-	return j, nil
 }
 
 // couldHaveMade reports whether the agent could write when an entry got its present state.

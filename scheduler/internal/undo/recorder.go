@@ -23,16 +23,16 @@ type Recorder struct {
 	mu          sync.Mutex
 	journal     *os.File // locked for as long as the run lives
 	journalPath string
-	name        string // of the workdir, as it is recorded
-	watched     map[string]bool
-	writers     int    // calls of Watch that are not done
-	stopBeats   func() // set while there are writers
-	failure     error  // why the run has no undo
+	name        string          // of the workdir, as it is recorded
+	wasMissing  map[string]bool // has each scope that is watched
+	writers     int             // calls of Watch that are not done
+	stopBeats   func()          // set while there are writers
+	failure     error           // why the run has no undo
 }
 
 // Recorder returns a recorder for a run.
 func (s Store) Recorder(job, run, workdir string) *Recorder {
-	return &Recorder{store: s, job: job, run: run, workdir: workdir, watched: map[string]bool{}}
+	return &Recorder{store: s, job: job, run: run, workdir: workdir, wasMissing: map[string]bool{}}
 }
 
 // Watch announces that the agent may write in a scope until done is called. The scope is
@@ -42,8 +42,8 @@ func (r *Recorder) Watch(scope string) (done func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 
-	if r.failure == nil && !r.watched[scope] {
-		r.watched[scope] = true
+	if _, watched := r.wasMissing[scope]; r.failure == nil && !watched {
+		r.wasMissing[scope] = r.missing(scope)
 		r.failure = r.copyScope(scope)
 	}
 	if r.journal == nil {
@@ -55,15 +55,29 @@ func (r *Recorder) Watch(scope string) (done func()) {
 		r.note(event{Start: time.Now().UnixNano()})
 		r.stopBeats = beat(r.journalPath)
 	}
-	return sync.OnceFunc(r.endWriter)
+	return sync.OnceFunc(func() { r.endWriter(scope) })
 }
 
-func (r *Recorder) endWriter() {
+func (r *Recorder) missing(scope string) bool {
+	_, err := os.Lstat(filepath.Join(r.workdir, scope))
+	return isMissing(err)
+}
+
+func (r *Recorder) endWriter(scope string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.journal == nil {
+		return
+	}
+
+	// A batch must not keep each of its items in memory for a folder that was never made.
+	if r.wasMissing[scope] && r.missing(scope) {
+		delete(r.wasMissing, scope)
+		r.note(event{Unused: scope})
+	}
 
 	r.writers--
-	if r.writers == 0 && r.journal != nil {
+	if r.writers == 0 {
 		r.stopBeats()
 		r.note(event{End: time.Now().UnixNano()})
 	}
@@ -94,8 +108,8 @@ func beat(path string) (stop func()) {
 }
 
 func (r *Recorder) copyScope(scope string) error {
-	// Most items of a batch have no folder yet, and cost only this look.
-	if _, err := os.Lstat(filepath.Join(r.workdir, scope)); r.journal != nil && isMissing(err) {
+	// Most items of a batch have no folder yet, and cost only this line.
+	if r.journal != nil && r.wasMissing[scope] {
 		return event{Scope: scope}.writeTo(r.journal)
 	}
 

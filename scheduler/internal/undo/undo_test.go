@@ -294,6 +294,26 @@ func TestOnlyWatchedScopesCount(t *testing.T) {
 	b.wantChanges(r.Close(), "changed out/1/old, added out/3/new")
 }
 
+func TestAFolderThatWasNeverMadeIsForgotten(t *testing.T) {
+	b := newBench(t, "out/gone/old")
+	r := b.Recorder("job", "batch", b.workdir)
+	for _, scope := range []string{"out/never", "out/later"} {
+		r.Watch(scope)()
+	}
+	gone, later := r.Watch("out/gone"), r.Watch("out/later")
+	b.must(os.RemoveAll(b.at("out/gone")))
+	b.write("out/later/new", "agent")
+	gone()
+	later()
+
+	j, err := readJournal(r.journalPath)
+	b.must(err)
+	if len(j.listings) != 2 || len(r.wasMissing) != 2 {
+		t.Errorf("the journal has the scopes %v, and the recorder %v; want out/gone and out/later", j.listings, r.wasMissing)
+	}
+	b.wantChanges(r.Close(), "deleted out/gone/old, added out/later/new")
+}
+
 func TestARecorderThatNeverWatchesLeavesNothing(t *testing.T) {
 	b := newBench(t, "a")
 	b.Recorder("job", "idle", b.workdir).Close()
