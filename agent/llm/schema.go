@@ -184,6 +184,9 @@ func setRaw(object, path, raw string) string {
 
 func without(object string, keys ...string) string {
 	for _, key := range keys {
+		if !gjson.Get(object, key).Exists() {
+			continue // sjson would copy the object all the same
+		}
 		if edited, err := sjson.Delete(object, key); err == nil {
 			object = edited
 		}
