@@ -31,6 +31,12 @@ func nightjar() contender {
 
 func contenders() []contender {
 	all := []contender{nightjar()}
+	if *earlier != "" {
+		old := nightjar()
+		old.name = "earlier"
+		old.binary = *earlier
+		all = append(all, old)
+	}
 	if *supercronic != "" {
 		all = append(all, contender{"supercronic", *supercronic, []string{"-version"}, func(dir string, n int, schedule, command string) []string {
 			write(dir, "crontab", strings.Repeat(schedule+" * "+command+"\n", n))

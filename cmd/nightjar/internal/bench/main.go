@@ -16,6 +16,7 @@ import (
 
 var (
 	binary      = flag.String("nightjar", "", "the binary to measure; else this module's is built")
+	earlier     = flag.String("earlier", "", "an earlier Nightjar to compare")
 	supercronic = flag.String("supercronic", "", "a supercronic binary to compare")
 	picoclaw    = flag.String("picoclaw", "", "a picoclaw binary to compare")
 	hermes      = flag.String("hermes", "", "Hermes Agent's command, to compare")
@@ -40,7 +41,7 @@ func main() {
 		output(exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", *binary, "github.com/nightjar-cron/nightjar/cmd/nightjar"))
 	}
 
-	for name, path := range map[string]*string{"nightjar": binary, "supercronic": supercronic, "picoclaw": picoclaw} {
+	for name, path := range map[string]*string{"nightjar": binary, "earlier": earlier, "supercronic": supercronic, "picoclaw": picoclaw} {
 		if *path != "" {
 			*path = install(*path, name)
 		}
