@@ -35,6 +35,8 @@ ExecStart=%s daemon
 Environment=%s
 ExecReload=/bin/sh -c 'kill -HUP $MAINPID'
 SyslogIdentifier=nightjar
+# A start checks the whole ledger, and may migrate it. The default of 90 seconds can be too short.
+TimeoutStartSec=15min
 WatchdogSec=120
 Restart=on-failure
 RestartSec=5

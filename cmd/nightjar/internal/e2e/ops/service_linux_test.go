@@ -32,7 +32,7 @@ func TestSystemUnit(t *testing.T) {
 			unit := filepath.Join(root, "etc/systemd/system/nightjar.service")
 			text, err := os.ReadFile(unit)
 			must(t, err)
-			rig.Contains(t, string(text), "Type=notify", "ExecStart="+rig.Binary(t)+" daemon", "WatchdogSec=", "ExecReload=", "User=nightjar",
+			rig.Contains(t, string(text), "Type=notify", "ExecStart="+rig.Binary(t)+" daemon", "TimeoutStartSec=", "WatchdogSec=", "ExecReload=", "User=nightjar",
 				"StateDirectory=nightjar", "EnvironmentFile=", "KillMode=mixed", "seccomp landlock_create_ruleset landlock_add_rule landlock_restrict_self")
 			if home == "" {
 				rig.Contains(t, string(text), "NIGHTJAR_HOME=/var/lib/nightjar\n")
