@@ -52,15 +52,17 @@ func (c contender) burst(n int, env ...string) time.Duration {
 }
 
 // burst is the time until the last of many jobs that are due together has started.
-func burst() { bursts(contenders()) }
+// On shared cores one round can take twice as long as the next, so there are many.
+func burst() { bursts(contenders(), 31) }
 
-func bursts(all []contender, env ...string) {
+func bursts(all []contender, rounds int, env ...string) {
 	n := size(1000, 20)
 	var baselines []time.Duration
 	took := map[string][]time.Duration{}
-	for range size(9, 1) {
+	for round := range size(rounds, 1) {
 		baselines = append(baselines, xargsBurst(n, env...))
-		for _, c := range all {
+		for i := range all {
+			c := all[(round+i)%len(all)] // so that none always comes first
 			took[c.name] = append(took[c.name], c.burst(n, env...))
 		}
 	}
@@ -87,7 +89,7 @@ int fdatasync(int fd) { usleep(10000); return syscall(SYS_fdatasync, fd); }
 // slowFlush is the burst and the batch's rate on a disk that takes 10 ms to flush.
 func slowFlush() {
 	env := slowDisk()
-	bursts([]contender{nightjar()}, env)
+	bursts([]contender{nightjar()}, 9, env)
 	batchRate(env)
 }
 
