@@ -95,7 +95,7 @@ func (in Intake) ReadAll(ctx context.Context) (Totals, error) {
 	w := &writer{Intake: in}
 	waiting := missingFolders(in.Job, unread)
 	if !in.Set.Ledger.Daemon() { // a daemon would say it at every slot, and the report has it
-		in.tellOf(waiting)
+		in.warnAtTerminal(waiting)
 	}
 	for _, source := range sources {
 		cursor := unread[source.Name()]
@@ -130,7 +130,7 @@ func (in Intake) ReadAll(ctx context.Context) (Totals, error) {
 	return w.totals, err
 }
 
-func (in Intake) tellOf(notices []ledger.Notice) {
+func (in Intake) warnAtTerminal(notices []ledger.Notice) {
 	for _, notice := range notices {
 		in.Set.Tell("warn", notice.Text)
 	}

@@ -26,7 +26,7 @@ func (in Intake) Sample(ctx context.Context, size int) (items []ledger.Item, fau
 		items := slices.Collect(r.Items(ledger.ItemQuery{Job: in.Job.Name, Status: []jobs.ItemStatus{jobs.ItemPending}, Limit: size}))
 		failed := slices.Collect(r.Items(ledger.ItemQuery{Job: in.Job.Name, Status: []jobs.ItemStatus{jobs.ItemFailed}, Limit: size}))
 		cursors := r.Cursors(in.Job.Name)
-		in.tellOf(missingFolders(in.Job, cursors))
+		in.warnAtTerminal(missingFolders(in.Job, cursors))
 
 		add := func(found Found) error {
 			if len(items) == size {

@@ -181,8 +181,8 @@ func (s *sqlite) begin() (*sql.Tx, func() error, error) {
 	return tx, tx.Commit, nil
 }
 
-// bind puts a plus, which changes no value, before each parameter. SQLite would else parse and
-// plan a query anew for each new value, in case the value suits a partial index or a LIMIT.
+// bind puts a plus, which changes no value, before each parameter. Without it, SQLite parses
+// and plans a query anew for each new value, in case that suits a partial index or is a LIMIT.
 func (s *sqlite) bind(query string, args []any) (string, []any) {
 	return strings.ReplaceAll(query, "?", "+?"), plain(args)
 }

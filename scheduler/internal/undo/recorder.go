@@ -24,7 +24,7 @@ type Recorder struct {
 	journal     *os.File // locked for as long as the run lives
 	journalPath string
 	name        string          // of the workdir, as it is recorded
-	wasMissing  map[string]bool // has each scope that is watched
+	wasMissing  map[string]bool // for each watched scope, whether it was missing at first
 	writers     int             // calls of Watch that are not done
 	stopBeats   func()          // set while there are writers
 	failure     error           // why the run has no undo
@@ -108,7 +108,7 @@ func beat(path string) (stop func()) {
 }
 
 func (r *Recorder) copyScope(scope string) error {
-	// Most items of a batch have no folder yet, and cost only this line.
+	// Most items of a batch have no folder yet, so there is nothing to copy.
 	if r.journal != nil && r.wasMissing[scope] {
 		return event{Scope: scope}.writeTo(r.journal)
 	}
